@@ -39,8 +39,17 @@ pub(crate) fn fold(c: char) -> char {
 }
 
 /// Whether every line that fits has this very character too.
-pub(crate) fn is_stable(c: char) -> bool {
+fn is_stable(c: char) -> bool {
     !c.is_whitespace() && !matches!(fold(c), '-' | '\'' | '"')
+}
+
+/// The longest part of `line` that every line which fits it holds too.
+pub(crate) fn longest_stable_piece(line: &str) -> &[u8] {
+    let longest = match line.is_ascii() {
+        true => line.as_bytes().split(|&byte| !is_stable(byte.into())).max_by_key(|piece| piece.len()),
+        false => line.split(|c| !is_stable(c)).map(str::as_bytes).max_by_key(|piece| piece.len()),
+    };
+    longest.unwrap_or_default()
 }
 
 pub(crate) fn trim_start(line: &[u8]) -> &[u8] {

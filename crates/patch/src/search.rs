@@ -7,6 +7,7 @@
 
 use std::cell::{Cell, OnceCell, RefCell};
 use std::hash::BuildHasher;
+use std::iter::once;
 use std::ops::Range;
 
 use bstr::{ByteSlice, ByteVec};
@@ -15,7 +16,7 @@ use foldhash::fast::FixedState;
 use memchr::memmem::Finder;
 
 use crate::Chunk;
-use crate::compare::{Fit, fit, fold, is_blank, is_stable, trim, trim_start};
+use crate::compare::{Fit, fit, fold, is_blank, longest_stable_piece, trim, trim_start};
 use crate::text::{Line, Text};
 
 /// Work is counted in bytes scanned. Looking at one line costs about this many more.
@@ -88,20 +89,28 @@ impl<'a> Search<'a> {
 
     /// `wanted` compared with the lines from `start`.
     pub fn match_at(&self, wanted: &[&str], start: usize) -> Option<Match> {
-        let mut lines = self.below(start);
         wanted.iter().try_fold(Match { start, end: start, fit: Fit::Exact }, |found, wanted| {
-            let line = lines.next()?;
-            Some(Match { start, end: line.next, fit: found.fit.max(fit(wanted, self.text.content(line))?) })
+            let (line, fit) = match self.text.exact_line_at(found.end, wanted) {
+                Some(line) => (self.metered(once(line)).next()?, Fit::Exact),
+                None => self.fitted(wanted, self.below(found.end).next()?)?,
+            };
+            Some(Match { start, end: line.next, fit: found.fit.max(fit) })
         })
     }
 
     /// `wanted` compared with the lines that end at `end`.
     pub fn match_ending_at(&self, wanted: &[&str], end: usize) -> Option<Match> {
-        let mut lines = self.above(end);
         wanted.iter().rev().try_fold(Match { start: end, end, fit: Fit::Exact }, |found, wanted| {
-            let line = lines.next()?;
-            Some(Match { start: line.start, end, fit: found.fit.max(fit(wanted, self.text.content(line))?) })
+            let (line, fit) = match self.text.exact_line_before(found.start, wanted) {
+                Some(line) => (self.metered(once(line)).next()?, Fit::Exact),
+                None => self.fitted(wanted, self.above(found.start).next()?)?,
+            };
+            Some(Match { start: line.start, end, fit: found.fit.max(fit) })
         })
+    }
+
+    fn fitted(&self, wanted: &str, line: Line) -> Option<(Line, Fit)> {
+        Some((line, fit(wanted, self.text.content(line))?))
     }
 
     /// Every match that lies within `range`, in file order. `wanted` must come from the patch, and not be empty.
@@ -181,9 +190,9 @@ impl<'a> Search<'a> {
         });
         let (at, source) = rarest.unwrap_or_else(|| {
             let (at, line) = lines.max_by_key(|(_, line)| trim_start(line.as_bytes()).len()).unwrap_or_default();
-            match line.split(|c| !is_stable(c)).max_by_key(|piece| piece.len()) {
-                None | Some("") => (at, Source::Every),
-                Some(piece) => (at, Source::Piece(Finder::new(piece))),
+            match longest_stable_piece(line) {
+                [] => (at, Source::Every),
+                piece => (at, Source::Piece(Finder::new(piece))),
             }
         });
         Pivot { at, source, indexed: index.is_some() }

@@ -29,6 +29,11 @@ impl Splice {
         &self.edits
     }
 
+    /// The same, without copying them.
+    pub fn into_edits(self) -> Vec<Edit> {
+        self.edits
+    }
+
     /// The new content as non-empty slices of `source` and of the edits, for a vectored write.
     pub fn pieces<'a>(&'a self, source: &'a [u8]) -> impl Iterator<Item = &'a [u8]> {
         self.spans(source.len()).flat_map(|(kept, added)| [&source[kept], added]).filter(|piece| !piece.is_empty())

@@ -61,6 +61,19 @@ impl<'a> Text<'a> {
         Some(Line { start: self.line_start(end), end, next })
     }
 
+    /// The line at `start`, if it is `content` and an LF. This usual case needs no search for its end.
+    pub fn exact_line_at(&self, start: usize, content: &str) -> Option<Line> {
+        let end = start + content.len();
+        let is_there = self.bytes.get(end) == Some(&b'\n') && self.bytes[start..end] == *content.as_bytes();
+        is_there.then_some(Line { start, end, next: end + 1 })
+    }
+
+    /// The same for the line that ends at `next`.
+    pub fn exact_line_before(&self, next: usize, content: &str) -> Option<Line> {
+        let start = next.checked_sub(content.len() + 1)?;
+        self.exact_line_at(start, content).filter(|_| self.bytes[..start].ends_with(b"\n"))
+    }
+
     /// The start of the line whose content holds `offset`.
     pub fn line_start(&self, offset: usize) -> usize {
         memrchr2(b'\n', b'\r', &self.bytes[..offset]).map_or(0, |ending| ending + 1)

@@ -152,7 +152,8 @@ pub(crate) fn read_up_to(handle: &std::fs::File, len: u64) -> std::io::Result<Ve
 }
 
 pub(crate) fn read_span(handle: &std::fs::File, offset: u64, len: u64) -> std::io::Result<Vec<u8>> {
-    const PART: usize = 1 << 20;
+    // While a part gets its pages, the other thread cannot even start.
+    const PART: usize = 256 << 10;
     let mut bytes = vec![0; len.min(MAX_FILE_BYTES) as usize];
     let is_large = bytes.len() >= MANY_BYTES;
     let parts = shared_work::map(&(), is_large, bytes.chunks_mut(PART).enumerate(), |(), (index, part)| {

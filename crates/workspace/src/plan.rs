@@ -7,6 +7,7 @@ use crate::diff::{self, DiffStyle};
 use crate::disk::Stat;
 use crate::node::{Node, Shape};
 use crate::path::relative;
+use crate::shared_work::{self, MANY_FILES};
 
 /// One path: what was read there, and what is to be there.
 #[derive(Debug)]
@@ -48,15 +49,19 @@ impl Plan {
             places[*index] = (slot.before.shape() == Shape::Leaf && slot.after.shape() != Shape::Leaf).then_some(place);
         }
         let mut slots: Vec<Slot> = changed.into_iter().map(|(_, slot)| slot).collect();
-        for index in 0..slots.len() {
-            let moved_from = slots[index].lineage.moved_from.and_then(|source| places[source].take());
-            let old = slots[moved_from.unwrap_or(index)].before.clone();
-            let slot = &mut slots[index];
-            if let (Node::File(old), Node::File(new)) = (&old, &mut slot.after) {
+        for slot in &mut slots {
+            slot.lineage.moved_from = slot.lineage.moved_from.and_then(|source| places[source].take());
+        }
+        let compared = shared_work::map(&(), slots.len() >= MANY_FILES, slots.iter(), |(), slot| {
+            let old = &slot.lineage.moved_from.map_or(slot, |source| &slots[source]).before;
+            let mut new = slot.after.clone();
+            if let (Node::File(old), Node::File(new)) = (old, &mut new) {
                 new.body = diff::rebased(&old.body, &new.body);
             }
-            slot.lineage.moved_from = moved_from;
-            slot.lineage.lines = diff::count_lines(&old, &slot.after);
+            (diff::count_lines(old, &new), new)
+        });
+        for (slot, (lines, new)) in slots.iter_mut().zip(compared) {
+            (slot.lineage.lines, slot.after) = (lines, new);
         }
         Plan { root, slots, unlinked }
     }

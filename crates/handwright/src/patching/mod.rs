@@ -1,5 +1,6 @@
 //! The patch tool: plan, decide, perhaps ask, commit.
 
+mod ahead;
 mod encoding;
 mod failure;
 mod lookalike;

@@ -9,12 +9,10 @@ use handwright_patch::{self as patch, Chunk, Operation, Patch, Placed};
 use handwright_policy::Decision;
 use handwright_workspace::{Draft, Edit, Follow, Plan};
 
+use super::ahead::{self, Ahead};
 use super::lookalike::Lookalikes;
 use super::{Applied, FileFailure, FileRepair, Note, Problem, Touched, Verb, encoding};
 use crate::{Error, Result, Session};
-
-/// From this many operations on, reading their files ahead repays finding each path twice.
-const WIDE_PATCH: usize = 64;
 
 pub(crate) struct Planner {
     session: Session,
@@ -47,20 +45,11 @@ impl Planner {
         self.applied
             .repairs
             .extend(patch.repairs.iter().map(|repair| FileRepair { path: None, repair: repair.clone() }));
-        if patch.operations.len() >= WIDE_PATCH {
-            self.read_ahead(&patch.operations);
-        }
-        patch.operations.iter().for_each(|operation| self.operation(operation));
+        let mut ahead = ahead::place(&self.session, &mut self.draft, &self.base, &patch.operations).into_iter();
+        patch.operations.iter().for_each(|operation| self.operation(operation, ahead.next().flatten()));
     }
 
-    fn read_ahead(&mut self, operations: &[Operation]) {
-        let updates = operations.iter().filter(|operation| matches!(operation, Operation::Update { .. }));
-        let paths = updates.filter_map(|it| self.draft.resolve(&self.base, Path::new(it.path()), Follow::Parents).ok());
-        let paths = paths.filter(|real| !self.session.shared.policy.is_hidden(real)).collect();
-        self.draft.read_ahead(paths);
-    }
-
-    pub fn operation(&mut self, operation: &Operation) {
+    pub fn operation(&mut self, operation: &Operation, ahead: Option<Ahead>) {
         match operation {
             Operation::Add { path, content } => {
                 self.attempt(Verb::Add, path, path, |planner| planner.add(path, content))
@@ -73,7 +62,7 @@ impl Planner {
                 self.attempt(Verb::Update, path, move_to.as_ref().unwrap_or(path), |planner| {
                     let destination = move_to.as_ref().map(|to| planner.resolve(to, Follow::Parents)).transpose()?;
                     if !chunks.is_empty() {
-                        planner.update(path, chunks)?;
+                        planner.update(path, chunks, ahead)?;
                     }
                     move_to.iter().zip(destination).try_for_each(|(to, real)| planner.rename(path, to, real))
                 })
@@ -153,21 +142,24 @@ impl Planner {
     }
 
     /// Where `chunks` would go. Nothing is drafted.
-    pub fn place(&mut self, path: &str, chunks: &[Chunk]) -> Result<(PathBuf, Placed), Problem> {
+    pub fn place(&mut self, path: &str, chunks: &[Chunk], ahead: Option<Ahead>) -> Result<(PathBuf, Placed), Problem> {
         let real = self.resolve(path, Follow::All)?;
         let (source, mode) = (self.read(&real)?, self.session.mode());
-        let placed = self.with_encoding(&real, |declared| patch::update(&source, chunks, mode, declared))?;
+        let placed = match ahead.and_then(|ahead| ahead.if_placed_in(&source)) {
+            Some(placed) => placed?,
+            None => self.with_encoding(&real, |declared| patch::update(&source, chunks, mode, declared))?,
+        };
         Ok((real, placed))
     }
 
-    fn update(&mut self, path: &str, chunks: &[Chunk]) -> Result<(), Problem> {
-        let (real, Placed { splice, repairs, notes, .. }) = self.place(path, chunks)?;
+    fn update(&mut self, path: &str, chunks: &[Chunk], ahead: Option<Ahead>) -> Result<(), Problem> {
+        let (real, Placed { splice, repairs, notes, .. }) = self.place(path, chunks, ahead)?;
         let source = self.read(&real)?;
         if splice.edits().iter().all(|edit| source[edit.range.clone()] == edit.replacement) {
             self.applied.notes.push(Note::Unchanged { path: path.to_owned() });
         }
         drop(source);
-        self.edit(&real, &splice)?;
+        self.edit(&real, splice)?;
         self.applied
             .repairs
             .extend(repairs.into_iter().map(|repair| FileRepair { path: Some(path.to_owned()), repair }));
@@ -175,9 +167,8 @@ impl Planner {
         Ok(())
     }
 
-    pub fn edit(&mut self, real: &Path, splice: &patch::Splice) -> Result<(), Problem> {
-        let edits =
-            splice.edits().iter().map(|edit| Edit { range: edit.range.clone(), bytes: edit.replacement.clone() });
+    pub fn edit(&mut self, real: &Path, splice: patch::Splice) -> Result<(), Problem> {
+        let edits = splice.into_edits().into_iter().map(|edit| Edit { range: edit.range, bytes: edit.replacement });
         Ok(self.draft.edit(real, edits.collect())?)
     }
 

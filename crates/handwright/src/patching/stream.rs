@@ -96,7 +96,7 @@ impl PatchStream {
         let Some((last, finished)) = self.parser.operations().split_last().filter(|_| is_here) else { return false };
         let progress = (self.checked_operations, self.checked_chunks);
         for operation in &finished[self.checked_operations..] {
-            self.planner.operation(operation);
+            self.planner.operation(operation, None);
             (self.checked_operations, self.checked_chunks) = (self.checked_operations + 1, None);
         }
         let finished = self.parser.finished_chunks();
@@ -121,7 +121,7 @@ fn check_chunks(planner: &mut Planner, path: &str, chunks: &[Chunk], first: usiz
         use Cause::{Escaped, Garbled, RemovedLinesAbsent, RemovedLinesDiffer, RemovedLinesInterrupted};
         matches!(cause, RemovedLinesDiffer | RemovedLinesAbsent | RemovedLinesInterrupted | Garbled | Escaped)
     };
-    let mut fault = |chunks| match planner.place(path, chunks) {
+    let mut fault = |chunks| match planner.place(path, chunks, None) {
         Err(Problem::Refused { refusal: Refusal::Chunks { failures, .. } })
             if !failures.iter().any(|it| is_final(&it.cause)) =>
         {

@@ -141,7 +141,7 @@ impl Planner {
         let (lines, added) = decide(&text).map_err(|message| Problem::Unmatched { message })?;
         let source = self.read(&real)?;
         let splice = self.with_encoding(&real, |declared| patch::replace_lines(&source, lines, &added, declared))?;
-        self.edit(&real, &splice)
+        self.edit(&real, splice)
     }
 }
 

@@ -36,10 +36,11 @@ impl<'a> Placer<'a> {
         if let Some(line) = doubtful_unmarked_line(chunk) {
             return Err(Some(Cause::UnmarkedLine { text: shorten(line) }));
         }
-        if let Some(outcome) = self.as_written(index, &hunk, anchor) {
+        if let Some(outcome) = self.as_written(index, hunk, anchor) {
             return outcome;
         }
 
+        let hunk = self.hunk(index);
         let applied = || is_applied(self.search, &hunk).map(|at| self.already_applied(at));
         if self.mode == Mode::Strict {
             let elsewhere = || self.search.first(&hunk.old, self.search.everywhere());
@@ -61,7 +62,7 @@ impl<'a> Placer<'a> {
     }
 
     /// Rung 1: where Codex would put the chunk, unless the patch itself points elsewhere.
-    fn as_written(&self, index: usize, written: &Hunk<'a>, anchor: Anchor<'_>) -> Rung<'a> {
+    fn as_written(&self, index: usize, written: Hunk<'a>, anchor: Anchor<'_>) -> Rung<'a> {
         let (chunk, search, end) = (&self.chunks[index], self.search, self.search.text.len());
         let from = match anchor {
             Anchor::None => self.cursor(),
@@ -72,11 +73,11 @@ impl<'a> Placer<'a> {
             true => search.match_ending_at(&hunk.old, end).filter(|found| found.start >= from),
             false => search.first(&hunk.old, from..end),
         };
-        let (mut found, hunk) = find(written).map(|found| (found, written.clone())).or_else(|| {
+        let (mut found, shorter) = find(&written).map(|found| (found, None)).or_else(|| {
             let shorter = written.without_last_empty_line()?;
             // An empty line to remove must be there, unless it stands for the file's final newline.
             let removes = written.is_removed(written.old.len() - 1);
-            Some((find(&shorter).filter(|found| !removes || found.end == end)?, shorter))
+            Some((find(&shorter).filter(|found| !removes || found.end == end)?, Some(shorter)))
         })?;
 
         if self.leaves_outer_block(index, found.start) {
@@ -84,10 +85,11 @@ impl<'a> Placer<'a> {
         }
         if matches!(anchor, Anchor::None)
             && !chunk.end_of_file
-            && let Some(twin) = self.twin_behind(written, found, hunk.old.len() < written.old.len())
+            && let Some(twin) = self.twin_behind(&written, found, shorter.is_some())
         {
             return Some(Err(self.ambiguous(&[twin, found])));
         }
+        let hunk = shorter.unwrap_or(written);
         if chunk.line_hint.is_some() && !chunk.end_of_file && !self.is_hinted(index, found) {
             let all = search.best(&hunk.old, found.start..end, MOST_MATCHES);
             match all.iter().find(|&&other| self.is_hinted(index, other)) {

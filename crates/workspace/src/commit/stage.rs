@@ -20,7 +20,7 @@ impl Attempt<'_> {
         for (index, slot) in self.slots.iter().enumerate() {
             let staged = match &slot.after {
                 Node::File(_) if self.entry.changes[index].route == Route::InPlace => {
-                    self.check_unchanged(index, &slot.path, true)?;
+                    self.swap_at(index).check_unchanged(self.disk, &slot.path, true)?;
                     self.disk.open_to_write(&slot.path).map(drop)
                 }
                 Node::File(File { family: None, .. }) => {
@@ -72,11 +72,12 @@ impl Attempt<'_> {
 
     fn spare_for<'a>(&'a self, index: usize, file: &'a File) -> Spare<'a> {
         let replaced = self.slots[index].before.file();
+        let is_beside = matches!(self.entry.changes[index].route, Route::Beside(_));
         Spare {
             path: &self.spares[index],
             file,
             // In the workspace it is private until it has its own group and mode. If it is new, the umask decides.
-            mode: file.mode().map_or(0o666, |mode| if self.is_beside(index) { 0o600 } else { mode & 0o777 }),
+            mode: file.mode().map_or(0o666, |mode| if is_beside { 0o600 } else { mode & 0o777 }),
             needs_attributes: replaced.is_some_and(|replaced| replaced.attributes == file.attributes),
             // A restart may take a temporary journal, so the new content must not be lost with it.
             needs_flush: self.journal.place.temporary && replaced.is_some(),

@@ -2,81 +2,108 @@
 
 use std::io;
 use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
 
 use super::{Attempt, Failure};
 use crate::disk::{self, Disk, Stat};
 use crate::error::{At, Error, Result};
-use crate::journal::{Change, Route, State};
+use crate::journal::{Change, Route, State, is_in_annex};
 use crate::node::{File, Node, Shape};
+use crate::plan::Slot;
+use crate::shared_work::{self, MANY_FILES};
 
 impl Attempt<'_> {
     pub(super) fn swap(&self) -> Result<(), Failure> {
-        let blame = |index| move |error| Failure { error, culprits: vec![index] };
-        let indices = 0..self.slots.len();
+        let disk = self.disk;
         let changes = || self.slots.iter().map(|slot| slot.path.as_path()).zip(&self.entry.changes);
-        open_folders(self.disk, changes())?;
-        indices.clone().rev().try_for_each(|index| self.clear_away(index).map_err(blame(index)))?;
-        indices.into_iter().try_for_each(|index| self.put_in_place(index).map_err(blame(index)))?;
-        Ok(set_folder_modes(self.disk, changes().map(|(path, change)| (path, &change.after)))?)
+        open_folders(disk, changes())?;
+        // A file that only takes another's place depends on no other change.
+        let swaps = (0..self.slots.len()).map(|index| self.swap_at(index));
+        let (mut free, ordered): (Vec<Swap>, Vec<Swap>) = swaps.partition(Swap::is_replacement);
+        ordered.iter().rev().try_for_each(|swap| swap.clear_away(disk).map_err(|error| swap.blamed(error)))?;
+        ordered.iter().try_for_each(|swap| swap.put_in_place(disk).map_err(|error| swap.blamed(error)))?;
+
+        free.sort_by_key(|swap| is_in_annex(swap.index));
+        let failure = OnceLock::new();
+        shared_work::map(disk, free.len() >= MANY_FILES, free.iter(), |disk, swap| {
+            if failure.get().is_none()
+                && let Err(error) = swap.put_in_place(disk)
+            {
+                failure.get_or_init(|| swap.blamed(error));
+            }
+        });
+        failure.into_inner().map_or(Ok(()), Err)?;
+        Ok(set_folder_modes(disk, changes().map(|(path, change)| (path, &change.after)))?)
     }
 
-    fn clear_away(&self, index: usize) -> Result<()> {
-        let (slot, spare) = (&self.slots[index], &self.spares[index]);
+    pub(super) fn swap_at(&self, index: usize) -> Swap<'_> {
+        Swap { index, slot: &self.slots[index], spare: &self.spares[index], route: self.entry.changes[index].route }
+    }
+}
+
+/// One change whose new file is staged.
+pub(super) struct Swap<'a> {
+    index: usize,
+    slot: &'a Slot,
+    spare: &'a Path,
+    route: Route,
+}
+
+impl Swap<'_> {
+    fn is_replacement(&self) -> bool {
+        self.slot.before.shape() == Shape::Leaf && self.slot.after.shape() == Shape::Leaf
+    }
+
+    fn blamed(&self, error: Error) -> Failure {
+        Failure { error, culprits: vec![self.index] }
+    }
+
+    fn clear_away(&self, disk: &Disk) -> Result<()> {
+        let Swap { slot, spare, .. } = self;
         match (slot.before.shape(), slot.after.shape()) {
-            (Shape::Leaf, Shape::Absent | Shape::Folder) => {
-                self.displace(index, || self.disk.rename_new(&slot.path, spare))
-            }
-            (Shape::Folder, Shape::Absent | Shape::Leaf) => {
-                changed_or_io(self.disk.remove_folder(&slot.path), &slot.path)
-            }
+            (Shape::Leaf, Shape::Absent | Shape::Folder) => self.displace(disk, || disk.rename_new(&slot.path, spare)),
+            (Shape::Folder, Shape::Absent | Shape::Leaf) => changed_or_io(disk.remove_folder(&slot.path), &slot.path),
             _ => Ok(()),
         }
     }
 
-    fn put_in_place(&self, index: usize) -> Result<()> {
-        let (slot, spare) = (&self.slots[index], &self.spares[index]);
+    fn put_in_place(&self, disk: &Disk) -> Result<()> {
+        let Swap { slot, spare, route, .. } = *self;
         match (slot.before.shape(), &slot.after) {
             (_, Node::Absent) | (Shape::Folder, Node::Folder(_)) => Ok(()),
             (_, Node::Folder(mode)) => {
-                changed_or_io(self.disk.make_folder(&slot.path, mode.map_or(0o777, |mode| mode | 0o700)), &slot.path)
+                changed_or_io(disk.make_folder(&slot.path, mode.map_or(0o777, |mode| mode | 0o700)), &slot.path)
             }
-            (Shape::Leaf, Node::File(file)) if self.entry.changes[index].route == Route::InPlace => {
-                overwrite(self.disk, &slot.path, file).at(&slot.path)
+            (Shape::Leaf, Node::File(file)) if route == Route::InPlace => {
+                overwrite(disk, &slot.path, file).at(&slot.path)
             }
-            (Shape::Leaf, _) => self.displace(index, || match self.disk.exchange(spare, &slot.path) {
-                Err(error)
-                    if error.kind() == io::ErrorKind::Unsupported
-                        && may_take_steps(self.entry.changes[index].route) =>
-                {
-                    exchange_in_steps(self.disk, spare, &slot.path)
+            (Shape::Leaf, _) => self.displace(disk, || match disk.exchange(spare, &slot.path) {
+                Err(error) if error.kind() == io::ErrorKind::Unsupported && may_take_steps(route) => {
+                    exchange_in_steps(disk, spare, &slot.path)
                 }
                 exchanged => exchanged,
             }),
-            _ => changed_or_io(self.disk.rename_new(spare, &slot.path), &slot.path),
+            _ => changed_or_io(disk.rename_new(spare, &slot.path), &slot.path),
         }
     }
 
-    pub(super) fn is_beside(&self, index: usize) -> bool {
-        matches!(self.entry.changes[index].route, Route::Beside(_))
-    }
-
     /// Moves the old file to the spare name. Looking at it again there catches a writer that came in between.
-    fn displace(&self, index: usize, rename: impl FnOnce() -> io::Result<()>) -> Result<()> {
-        let path = &self.slots[index].path;
-        self.check_unchanged(index, path, false)?;
+    fn displace(&self, disk: &Disk, rename: impl FnOnce() -> io::Result<()>) -> Result<()> {
+        let path = &self.slot.path;
+        self.check_unchanged(disk, path, false)?;
         changed_or_io(rename(), path)?;
-        self.check_unchanged(index, &self.spares[index], true)
+        self.check_unchanged(disk, self.spare, true)
     }
 
     /// Checks that the file now at `path` is the one that was planned on. Only the `last` look pays to be certain.
-    pub(super) fn check_unchanged(&self, index: usize, path: &Path, last: bool) -> Result<()> {
-        let slot = &self.slots[index];
+    pub fn check_unchanged(&self, disk: &Disk, path: &Path, last: bool) -> Result<()> {
+        let slot = self.slot;
         let is_same = |(now, then): (Stat, Stat)| {
             // A rename counts as a change.
-            then == if path == self.spares[index] { Stat { changed: then.changed, ..now } } else { now }
+            then == if path.as_os_str() == self.spare.as_os_str() { Stat { changed: then.changed, ..now } } else { now }
         };
-        let looks_same = self.disk.stat(path).at(&slot.path)?.zip(slot.stat).is_some_and(is_same);
-        if looks_same && !(last && slot.racy) || slot.before.is_at(self.disk, path) {
+        let looks_same = disk.stat(path).at(&slot.path)?.zip(slot.stat).is_some_and(is_same);
+        if looks_same && !(last && slot.racy) || slot.before.is_at(disk, path) {
             return Ok(());
         }
         Err(Error::Changed { path: slot.path.clone() })

@@ -1,7 +1,6 @@
 //! The platform seam: file operations on real paths that never follow a symbolic link.
 
 use std::cell::RefCell;
-use std::collections::HashMap;
 use std::ffi::OsString;
 use std::fs::File;
 use std::io::{self, IoSlice, Write};
@@ -9,6 +8,7 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
+use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
 
 mod memory;
@@ -138,9 +138,27 @@ fn read_some_at(file: &File, offset: u64, room: &mut [u8]) -> io::Result<usize> 
     return std::os::windows::fs::FileExt::seek_read(file, room, offset);
 }
 
-pub(crate) fn write_pieces<'a>(mut file: &File, pieces: impl Iterator<Item = &'a [u8]>) -> io::Result<()> {
-    let mut slices: Vec<IoSlice> = pieces.filter(|piece| !piece.is_empty()).map(IoSlice::new).collect();
-    let mut rest = &mut slices[..];
+pub(crate) fn write_pieces<'a>(file: &File, pieces: impl Iterator<Item = &'a [u8]>) -> io::Result<()> {
+    // Linux sizes its cache pages by the write. Those of 2 MB are what a virtual machine hands back to its host when
+    // they are free, and getting one again takes longer than writing 10 MB.
+    const BATCH: usize = 256 << 10;
+    let (mut slices, mut room) = (Vec::new(), BATCH);
+    for mut piece in pieces {
+        while !piece.is_empty() {
+            let (now, later) = piece.split_at(piece.len().min(room));
+            slices.push(IoSlice::new(now));
+            (piece, room) = (later, room - now.len());
+            if room == 0 {
+                write_slices(file, &mut slices)?;
+                slices.clear();
+                room = BATCH;
+            }
+        }
+    }
+    write_slices(file, &mut slices)
+}
+
+fn write_slices(mut file: &File, mut rest: &mut [IoSlice]) -> io::Result<()> {
     while !rest.is_empty() {
         fault_point()?;
         match file.write_vectored(rest) {

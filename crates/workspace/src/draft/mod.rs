@@ -5,12 +5,12 @@ mod names;
 mod resolve;
 mod spelling;
 
-use std::collections::{HashMap, HashSet};
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
+use foldhash::{HashMap, HashMapExt, HashSet, HashSetExt};
 pub use resolve::Follow;
 
 use crate::body::{Body, Edit};
@@ -33,6 +33,8 @@ pub struct Draft {
     by_path: HashMap<OsString, usize>,
     /// Paths seen to be folders on disk.
     folders: HashSet<OsString>,
+    /// Where folders, as written, have led through no link. Emptied whenever a name comes or goes.
+    resolved: HashMap<OsString, PathBuf>,
     /// By folder, the slots for names that it does not have on disk.
     newcomers: HashMap<PathBuf, Vec<usize>>,
     hard_links: links::Known,
@@ -49,6 +51,7 @@ impl Draft {
             slots: Vec::new(),
             by_path: HashMap::new(),
             folders: HashSet::new(),
+            resolved: HashMap::new(),
             newcomers: HashMap::new(),
             hard_links: links::Known::default(),
             spellings: spelling::Spellings::default(),
@@ -113,16 +116,31 @@ impl Draft {
         Ok(self.add_slot(path, before, stat))
     }
 
-    /// Reads files that are about to be asked for, which is quicker if they are many. A fault waits until then.
-    pub fn read_ahead(&mut self, mut paths: Vec<PathBuf>) {
-        paths.sort_unstable_by(|one, other| one.as_os_str().cmp(other.as_os_str()));
-        paths.dedup_by(|one, other| one.as_os_str() == other.as_os_str());
-        paths.retain(|path| !self.by_path.contains_key(path.as_os_str()) && !self.is_misspelt(path));
-        let is_large = paths.len() >= MANY_FILES;
-        let nodes = shared_work::map(&self.disk, is_large, paths.iter(), |disk, path| Node::read(disk, path).ok());
-        for (path, (node, stat)) in paths.iter().zip(nodes).filter_map(|(path, read)| Some((path, read?))) {
+    /// Reads many files that are about to be asked for, on two threads, and gives what `study` makes of each.
+    ///
+    /// There is no answer for a file that has been read before, or that is faulty: the fault waits until it is asked for.
+    pub fn read_ahead<Job: Sync, Answer: Send>(
+        &mut self,
+        files: &[(PathBuf, Job)],
+        study: impl Fn(&Job, &Arc<Vec<u8>>) -> Option<Answer> + Sync,
+    ) -> Vec<Answer> {
+        let mut seen = HashSet::with_capacity(files.len());
+        let is_new = |(path, _): &&(PathBuf, Job)| !self.by_path.contains_key(path.as_os_str());
+        let mut unread: Vec<_> = files.iter().filter(is_new).filter(|(path, _)| seen.insert(path.as_os_str())).collect();
+        unread.retain(|(path, _)| !self.is_misspelt(path));
+        // So that each folder is opened once.
+        unread.sort_unstable_by_key(|(path, _)| path.as_os_str());
+        let read = shared_work::map(&self.disk, unread.len() >= MANY_FILES, unread.into_iter(), |disk, (path, job)| {
+            let (node, stat) = Node::read(disk, path).ok()?;
+            Some((path, node.file().and_then(|file| study(job, &file.body.base)), node, stat))
+        });
+        self.slots.reserve(read.len());
+        self.by_path.reserve(read.len());
+        let answers = read.into_iter().flatten().filter_map(|(path, answer, node, stat)| {
             self.add_slot(path, node, stat);
-        }
+            answer
+        });
+        answers.collect()
     }
 
     fn add_slot(&mut self, path: &Path, before: Node, stat: Option<Stat>) -> usize {
@@ -157,6 +175,7 @@ impl Draft {
         if node.shape() != Shape::Absent && self.node(path)?.shape() == Shape::Absent {
             self.make_parents(path)?;
         }
+        self.resolved.clear();
         self.slot(path)?.after = node;
         Ok(())
     }
@@ -215,6 +234,7 @@ impl Draft {
         if !matches!(self.node(path)?, Node::Link(_)) {
             self.writable_file(path)?;
         }
+        self.resolved.clear();
         let slot = self.slot(path)?;
         slot.lineage = Lineage::default();
         Ok(std::mem::take(&mut slot.after))

@@ -27,17 +27,23 @@ impl Draft {
     /// `.` and `..` in `path` are resolved as text first, as Codex does. Links are then followed as the system would,
     /// in the tree as this draft has it. Where a file has several spellings, all give the same path.
     pub fn resolve(&mut self, base: &Path, path: &Path, follow: Follow) -> Result<PathBuf> {
-        let (workspace, written) = (self.workspace.clone(), tidy(&base.join(usable(base, path)?)));
-        let (mut real, rest) = match written.strip_prefix(workspace.root()) {
-            Ok(rest) => (workspace.root().to_owned(), rest),
-            Err(_) => (PathBuf::new(), written.as_path()),
+        let written = tidy(&base.join(usable(base, path)?));
+        let (root, folder) = (self.workspace.root(), written.parent().unwrap_or(&written).as_os_str());
+        let known = self.resolved.get(folder).zip(written.file_name());
+        let (mut real, rest) = match known {
+            Some((real, name)) => (real.clone(), Path::new(name)),
+            None => written.strip_prefix(root).map_or((PathBuf::new(), &*written), |rest| (root.to_owned(), rest)),
         };
+        let is_known = known.is_some();
         let mut ahead: Vec<OsString> = rest.iter().rev().map(OsString::from).collect();
         let mut links = 0;
         while let Some(name) = ahead.pop() {
             match Path::new(&name).components().next() {
                 Some(Component::ParentDir) => drop(real.pop()),
                 Some(Component::Normal(_)) => {
+                    if !is_known && ahead.is_empty() && links == 0 {
+                        self.resolved.insert(folder.to_owned(), real.clone());
+                    }
                     real.push(name);
                     self.respell(&mut real);
                     self.leave_data_volume(&mut real);
@@ -46,7 +52,7 @@ impl Draft {
                     {
                         links += 1;
                         if links > MOST_LINKS {
-                            return Err(Error::LinkLoop { path: written });
+                            return Err(Error::LinkLoop { path: written.clone() });
                         }
                         real.pop();
                         ahead.extend(usable(base, &target)?.iter().rev().map(OsString::from));

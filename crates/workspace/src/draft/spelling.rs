@@ -3,10 +3,10 @@
 //! That is so on Windows and macOS, and in a Linux folder that is case-folded or shared from one of those. Nothing is
 //! assumed from the platform: where a name does not answer in its other case, one look has settled the matter.
 
-use std::collections::{HashMap, HashSet};
 use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 
+use foldhash::{HashMap, HashSet};
 use unicode_normalization::UnicodeNormalization;
 
 use super::Draft;
@@ -91,7 +91,7 @@ impl Draft {
     pub(super) fn respell(&mut self, path: &mut PathBuf) {
         let is_gone = |draft: &Draft, path: &Path| draft.drafted(path).map(|node| node.shape() == Shape::Absent);
         // The workspace keeps the spelling that it was opened by.
-        if is_gone(self, path) == Some(false) || self.workspace.root().starts_with(&path) {
+        if is_gone(self, path) == Some(false) || is_at_or_above(path, self.workspace.root()) {
             return;
         }
         if let Some(twin) = self.added_twin(path) {
@@ -106,6 +106,9 @@ impl Draft {
     /// What this draft has added under another spelling of `path`.
     fn added_twin(&mut self, path: &Path) -> Option<PathBuf> {
         let Spellings { newcomers, habits, .. } = &mut self.spellings;
+        if newcomers.is_empty() {
+            return None;
+        }
         let (alike, folder) = (newcomers.get(&folded_path(path))?, path.parent()?);
         let mut added =
             alike.iter().map(|&it| &self.slots[it]).filter(|it| it.after.shape() != Shape::Absent).peekable();
@@ -123,9 +126,14 @@ impl Draft {
     /// only case, and its undoing, are a removal and an addition like any other move.
     pub(super) fn is_misspelt(&mut self, path: &Path) -> bool {
         let root = self.workspace.root();
-        let mut names = path.ancestors().take_while(|path| !root.starts_with(path));
+        let mut names = path.ancestors().take_while(|path| !is_at_or_above(path, root));
         names.any(|path| self.spellings.on_disk(&self.disk, path).is_some())
     }
+}
+
+/// The lengths settle it for nearly every path, and are much quicker to compare than the names.
+fn is_at_or_above(path: &Path, root: &Path) -> bool {
+    path.as_os_str().len() <= root.as_os_str().len() && root.starts_with(path)
 }
 
 /// Which differences between names a folder overlooks.

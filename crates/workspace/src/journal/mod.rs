@@ -80,6 +80,8 @@ impl Journal {
     pub fn create(disk: &Disk, workspace: &Workspace, place: Place) -> Result<Journal> {
         make_private_folders(disk, &place.private)?;
         check_private(disk, &place)?;
+        // Beside the user's own files, making one can mean stepping over every inode that was freed in the last seconds.
+        disk.scatter(&place.private);
         make_private_folders(disk, &place.folder)?;
         let head_file =
             disk.create(&place.head(), 0o600).or_else(|_| disk.open_to_write(&place.head())).at(&place.head())?;

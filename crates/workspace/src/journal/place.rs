@@ -10,7 +10,7 @@ const ENTRIES_PER_SHARD: u64 = 1000;
 const FIRST_IN_ANNEX: usize = 49;
 /// Leaves room for the numbers within the usual limit of 255 bytes for a name.
 const LONGEST_LABEL: usize = 220;
-const ESCAPES: [(&str, &str); 4] = [("%", "%25"), ("/", "%2F"), ("\\", "%5C"), (":", "%3A")];
+const ESCAPES: [(char, &str); 4] = [('%', "%25"), ('/', "%2F"), ('\\', "%5C"), (':', "%3A")];
 
 /// How far the commit in progress has come. It is the name of its record, since names reach the disk in order.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -112,7 +112,13 @@ pub fn temporary_journals(temp_dir: &Path) -> PathBuf {
 
 /// A path as part of one name, if it fits.
 pub(crate) fn label(path: &Path) -> Option<String> {
-    let label = ESCAPES.iter().fold(path.to_str()?.to_owned(), |label, (plain, escaped)| label.replace(plain, escaped));
+    let mut label = String::with_capacity(2 * path.as_os_str().len());
+    for letter in path.to_str()?.chars() {
+        match ESCAPES.iter().find(|(plain, _)| *plain == letter) {
+            Some((_, escaped)) => label.push_str(escaped),
+            None => label.push(letter),
+        }
+    }
     (label.len() <= LONGEST_LABEL).then_some(label)
 }
 
@@ -120,5 +126,6 @@ pub(crate) fn label(path: &Path) -> Option<String> {
 pub(crate) fn parse_kept(file: &Path) -> Option<(usize, PathBuf)> {
     let mut parts = file.file_name()?.to_str()?.splitn(3, '.').skip(1);
     let (index, label) = (parts.next()?.parse().ok()?, parts.next().filter(|label| !label.is_empty())?);
-    Some((index, ESCAPES.iter().rfold(label.to_owned(), |path, (plain, escaped)| path.replace(escaped, plain)).into()))
+    let unescape = |path: String, (plain, escaped): &(char, &str)| path.replace(escaped, &plain.to_string());
+    Some((index, ESCAPES.iter().rfold(label.to_owned(), unescape).into()))
 }

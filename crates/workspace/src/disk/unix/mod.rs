@@ -192,6 +192,12 @@ impl Disk {
         folder.sync_all().or_else(|error| flush_plainly(&folder, error))
     }
 
+    /// Asks that the folders made in this one be placed far apart on the disk. Only ext4 listens.
+    pub fn scatter(&self, _folder: &Path) {
+        #[cfg(target_os = "linux")]
+        let _ = self.open(_folder).map(|it| fs::ioctl_setflags(&it, fs::ioctl_getflags(&it)? | fs::IFlags::TOPDIR));
+    }
+
     /// Whether a folder is this user's alone.
     pub fn is_private(&self, folder: &Path) -> io::Result<bool> {
         Ok(self.stat(folder)?.is_some_and(|stat| stat.user == current_user() && stat.mode & 0o077 == 0))

@@ -228,6 +228,9 @@ impl Disk {
         }
     }
 
+    /// Windows takes no hint on where folders are placed.
+    pub fn scatter(&self, _folder: &Path) {}
+
     /// Whether nobody else made this folder. Who else may enter is up to the folder above.
     pub fn is_private(&self, folder: &Path) -> io::Result<bool> {
         attributes::is_ours(&self.open_folder(folder, fs::READ_CONTROL)?)
