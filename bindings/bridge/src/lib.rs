@@ -20,12 +20,13 @@ mod mailbox;
 mod messages;
 mod setup;
 
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
+use std::sync::{Arc, Mutex, Weak};
 
 use handwright::Session;
 
 pub use call::Call;
 pub use edits::{Unit, edits};
+use handwright_threads::lock;
 use mailbox::Mailbox;
 
 /// A mistake of the host program's, which it raises as an exception. What a model gets wrong is in a result instead.
@@ -69,9 +70,4 @@ impl Bridge {
         calls.iter().for_each(|call| call.wait_until_idle());
         self.session.close();
     }
-}
-
-/// Locks `mutex`. No lock here guards an invariant that a panic could break, so poisoning is ignored.
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

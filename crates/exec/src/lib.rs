@@ -66,12 +66,8 @@ pub use command::{Command, Environment, Io, OutputCallback, Program};
 pub use confinement::{Confinement, Grant};
 pub use denial::{Blocked, Denial};
 pub use error::Error;
+use handwright_threads::lock;
 pub use job::{Exit, Job, Process, Until, Waited};
 pub use output::{Excerpt, Output, Spill, SpillEnd, Stream};
 pub use runner::{Runner, RunnerOptions};
 pub use shell::{Shell, ShellKind};
-
-/// Locks `mutex`. No lock here guards an invariant that a panic could break, so poisoning is ignored.
-fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
-}

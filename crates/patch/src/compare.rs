@@ -28,7 +28,7 @@ pub(crate) fn fit(wanted: &str, actual: &[u8]) -> Option<Fit> {
 }
 
 /// The ASCII character that `c` looks like, or `c`.
-pub(crate) fn fold(c: char) -> char {
+pub(crate) const fn fold(c: char) -> char {
     match c {
         '\u{2010}'..='\u{2015}' | '\u{2212}' => '-',
         '\u{2018}'..='\u{201b}' => '\'',
@@ -39,17 +39,28 @@ pub(crate) fn fold(c: char) -> char {
 }
 
 /// Whether every line that fits has this very character too.
-fn is_stable(c: char) -> bool {
+const fn is_stable(c: char) -> bool {
     !c.is_whitespace() && !matches!(fold(c), '-' | '\'' | '"')
 }
 
 /// The longest part of `line` that every line which fits it holds too.
-pub(crate) fn longest_stable_piece(line: &str) -> &[u8] {
-    let longest = match line.is_ascii() {
-        true => line.as_bytes().split(|&byte| !is_stable(byte.into())).max_by_key(|piece| piece.len()),
-        false => line.split(|c| !is_stable(c)).map(str::as_bytes).max_by_key(|piece| piece.len()),
+pub(crate) fn longest_stable_piece(line: &str) -> &str {
+    // A table, since branches on each character are mostly mispredicted.
+    const IN_ASCII: u128 = {
+        let (mut stable, mut byte) = (0, 0_u8);
+        while byte < 128 {
+            stable |= (is_stable(byte as char) as u128) << byte;
+            byte += 1;
+        }
+        stable
     };
-    longest.unwrap_or_default()
+    let (mut run, mut longest) = (0, (0, 0));
+    for (at, c) in line.char_indices() {
+        let stable = if c.is_ascii() { IN_ASCII >> c as u32 & 1 == 1 } else { is_stable(c) };
+        run = usize::from(stable) * (run + c.len_utf8());
+        longest = std::hint::select_unpredictable(run >= longest.0, (run, at + c.len_utf8()), longest);
+    }
+    &line[longest.1 - longest.0..longest.1]
 }
 
 pub(crate) fn trim_start(line: &[u8]) -> &[u8] {

@@ -29,23 +29,30 @@ impl<'a> Hunk<'a> {
         // Empty lines after a pure insertion only space the patch out.
         let body = chunk.body.trim_end_matches('\n');
         let inserts_only = body.starts_with('+') && body.split('\n').all(|line| line.starts_with('+'));
-        let mut hunk = Self::from_lines(chunk.lines().filter(|&(kind, _)| !inserts_only || kind == LineKind::Added));
+        let mut hunk = Self::read(chunk, chunk.lines().filter(|&(kind, _)| !inserts_only || kind == LineKind::Added));
         if let Some(first) = hunk.old.first_mut().filter(|_| file_has_bom) {
             *first = first.trim_start_matches('\u{feff}');
         }
         hunk
     }
 
+    /// A lone CR ends a line in the file, so it must in the chunk's old lines too.
+    fn read(chunk: &Chunk, lines: impl Iterator<Item = (LineKind, &'a str)>) -> Self {
+        if memchr::memchr(b'\r', chunk.body.as_bytes()).is_none() {
+            return Self::from_lines(lines);
+        }
+        Self::from_lines(lines.flat_map(|(kind, line)| {
+            let ends_line = move |c| c == '\r' && kind != LineKind::Added;
+            line.trim_end_matches(ends_line).split(ends_line).map(move |part| (kind, part))
+        }))
+    }
+
     fn from_lines(lines: impl Iterator<Item = (LineKind, &'a str)>) -> Self {
-        let mut hunk = Self { old: Vec::with_capacity(8), ..Self::default() };
+        let mut hunk = Self { old: Vec::with_capacity(8), added: Vec::new(), runs: Vec::with_capacity(1) };
         for (kind, line) in lines {
             let (old, added) = (hunk.old.len(), hunk.added.len());
             match kind {
                 LineKind::Added => hunk.added.push(line),
-                // A lone CR ends a line in the file, so it must here too.
-                _ if memchr::memchr(b'\r', line.as_bytes()).is_some() => {
-                    hunk.old.extend(line.trim_end_matches('\r').split('\r'))
-                }
                 _ => hunk.old.push(line),
             }
             if kind != LineKind::Context {
@@ -110,6 +117,6 @@ impl<'a> Hunk<'a> {
         let added = chunk.sent_lines().filter_map(|line| line.strip_prefix('+'));
         let added: HashSet<_> = added.filter(|line| line.starts_with('-')).collect();
         let read = |line| if added.contains(line) { (LineKind::Removed, line) } else { split_marker(line) };
-        chunk.sent_lines().any(|line| added.contains(line)).then(|| Self::from_lines(chunk.sent_lines().map(read)))
+        chunk.sent_lines().any(|line| added.contains(line)).then(|| Self::read(chunk, chunk.sent_lines().map(read)))
     }
 }

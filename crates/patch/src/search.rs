@@ -191,7 +191,7 @@ impl<'a> Search<'a> {
         let (at, source) = rarest.unwrap_or_else(|| {
             let (at, line) = lines.max_by_key(|(_, line)| trim_start(line.as_bytes()).len()).unwrap_or_default();
             match longest_stable_piece(line) {
-                [] => (at, Source::Every),
+                "" => (at, Source::Every),
                 piece => (at, Source::Piece(Finder::new(piece))),
             }
         });

@@ -3,13 +3,13 @@
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
+use handwright_threads::lock;
 use rmcp::RoleServer;
 use rmcp::model::ProgressNotificationParam;
 use rmcp::service::RequestContext;
 use tokio::time::{Instant, sleep};
 
 use super::question::visible;
-use super::waiting::lock;
 
 const INTERVAL: Duration = Duration::from_millis(200);
 /// Some clients give up on a request that reports nothing.

@@ -5,6 +5,7 @@ use std::sync::{Arc, Mutex, Weak};
 use std::time::Duration;
 
 use handwright::{Error, JobId, Reply, Session, Tool};
+use handwright_threads::lock;
 use rmcp::model::{
     CallToolRequestParams, CallToolResponse, CallToolResult, ClientResult, ElicitResult, Implementation, InputRequest,
     InputRequiredResult, ListToolsResult, PaginatedRequestParams, ServerCapabilities, ServerConfig, ServerRequest,
@@ -16,7 +17,7 @@ use tokio::sync::Semaphore;
 
 use super::call::{Asked, Call, Step};
 use super::progress::{Output, Progress};
-use super::waiting::{Waiting, lock};
+use super::waiting::Waiting;
 use super::{question, tools};
 
 const INSTRUCTIONS: &str = "Edit files with `apply_patch`, and run commands with `shell_command`, or with `exec_command` \

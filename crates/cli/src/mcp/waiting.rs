@@ -3,15 +3,11 @@
 //! The `requestState` is only a random key to this table, so there is nothing in it to tamper with.
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
+use handwright_threads::lock;
 use tokio::task::AbortHandle;
-
-/// No lock in the server guards an invariant that a panic could break, so poisoning is ignored.
-pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
 
 pub struct Waiting<T> {
     patience: Duration,

@@ -15,3 +15,4 @@ mod remote;
 mod run;
 #[cfg(unix)]
 mod terminal;
+mod wide;

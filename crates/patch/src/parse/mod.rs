@@ -120,6 +120,9 @@ impl Parser {
             };
             self.failed = self.complete_line(&piece[..end]).err();
             piece = &piece[end + 1..];
+            if self.failed.is_none() && piece.len() >= 256 {
+                piece = &piece[self.read_whole_lines(piece)..];
+            }
         }
         self.failed.clone().map_or(Ok(()), Err)
     }
@@ -165,22 +168,32 @@ impl Parser {
         Ok(self.patch)
     }
 
+    /// Reads the lines before the first that is cut off or not UTF-8, and gives their length. One check serves them all.
+    fn read_whole_lines(&mut self, bytes: &[u8]) -> usize {
+        let text = str::from_utf8(bytes).or_else(|error| str::from_utf8(&bytes[..error.valid_up_to()]));
+        let (text, mut start) = (text.unwrap_or_default(), 0);
+        let read = |end| self.read_line(Some(&text[mem::replace(&mut start, end + 1)..end]));
+        self.failed = memchr::memchr_iter(b'\n', text.as_bytes()).try_for_each(read).err();
+        start
+    }
+
     fn complete_line(&mut self, rest: &[u8]) -> Result<(), ParseError> {
         if self.partial.is_empty() {
-            return self.read_line(rest);
+            return self.read_line(rest.to_str().ok());
         }
         let mut line = mem::take(&mut self.partial);
         line.extend_from_slice(rest);
-        let read = self.read_line(&line);
+        let read = self.read_line(line.to_str().ok());
         line.clear();
         self.partial = line;
         read
     }
 
-    fn read_line(&mut self, line: &[u8]) -> Result<(), ParseError> {
+    /// `line` is none if it is not UTF-8.
+    fn read_line(&mut self, line: Option<&str>) -> Result<(), ParseError> {
         self.line = if self.state == State::BeforeBegin { 1 } else { self.line + 1 };
-        let line = line.strip_suffix(b"\r").unwrap_or(line);
-        let line = line.to_str().map_err(|_| self.error(ParseErrorKind::NotUtf8))?;
+        let line = line.ok_or_else(|| self.error(ParseErrorKind::NotUtf8))?;
+        let line = line.strip_suffix('\r').unwrap_or(line);
         let state = self.state;
         match state {
             State::BeforeBegin => self.read_opening(line.trim()),

@@ -26,7 +26,7 @@ const MOST_MATCHES: usize = 256;
 /// `None` passes the chunk to the next rung.
 type Rung<'a> = Option<Climb<'a>>;
 
-impl<'a> Placer<'a> {
+impl<'a> Placer<'_, 'a> {
     pub(super) fn climb(&self, index: usize) -> Climb<'a> {
         let (chunk, hunk) = (&self.chunks[index], self.hunk(index));
         let anchor = Anchor::find(self.search, &chunk.anchors, self.cursor(), self.mode);

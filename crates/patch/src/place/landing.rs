@@ -35,6 +35,8 @@ pub(super) struct Landing<'a> {
     /// Whether an anchor led to it.
     pub anchored: bool,
     pub repairs: Vec<RepairKind>,
+    /// Another place for it before the next chunk's.
+    pub next_place: Option<usize>,
 }
 
 impl Landing<'_> {
@@ -52,14 +54,16 @@ impl Landing<'_> {
     }
 }
 
-impl<'a> Placer<'a> {
+impl<'a> Placer<'_, 'a> {
     /// Lands a hunk whose old lines all match at `found`.
     pub(super) fn land(&self, index: usize, hunk: Hunk<'a>, found: Match, anchor: Anchor<'_>) -> Climb<'a> {
         let text = self.search.text;
-        let mut starts = text.lines_from(found.start).map(|line| line.start).chain([text.len()]).enumerate().peekable();
+        let (mut reached, mut start) = (0, found.start);
         let mut start_of = |old: usize| {
-            while starts.next_if(|&(at, _)| at < old).is_some() {}
-            starts.peek().map_or(text.len(), |&(_, start)| start)
+            for wanted in &hunk.old[std::mem::replace(&mut reached, old)..old] {
+                start = text.exact_line_at(start, wanted).or_else(|| text.line_at(start)).map_or(start, |it| it.next);
+            }
+            start
         };
         let ranges = hunk.runs.iter().map(|run| start_of(run.removed.start)..start_of(run.removed.end)).collect();
         let mut shift = Shift::None;
@@ -83,20 +87,20 @@ impl<'a> Placer<'a> {
         shift: Shift<'_>,
     ) -> Climb<'a> {
         let no_final_newline = self.chunks[index].no_final_newline;
-        let changes = hunk.runs.iter().zip(ranges).map(|(run, range)| {
+        let mut changes = Vec::with_capacity(ranges.len());
+        for (run, range) in hunk.runs.iter().zip(ranges) {
             if self.mode == Mode::Repair
                 && (self.mistakes_a_bracket(&hunk, run, &range, shift)
                     || shift.moves_lines() && self.needs_no_shift(&hunk, run, &range))
             {
-                return None;
+                return Err(Some(Cause::Indentation));
             }
-            let added = shift.apply(&hunk.added[run.added.clone()])?;
-            Some(Change { range, added, removed_lines: run.removed.len(), no_final_newline })
-        });
-        let changes = changes.collect::<Option<_>>().ok_or(Cause::Indentation)?;
+            let added = shift.apply(&hunk.added[run.added.clone()]).ok_or(Cause::Indentation)?;
+            changes.push(Change { range, added, removed_lines: run.removed.len(), no_final_newline });
+        }
         let shifted = shift.moves_lines() && !hunk.added.iter().all(is_blank);
         let repairs = Vec::from_iter(shifted.then_some(RepairKind::Indentation));
-        Ok(Landing { index, hunk, span, changes, basis: Basis::Certain, anchored: false, repairs })
+        Ok(Landing { index, hunk, span, changes, basis: Basis::Certain, anchored: false, repairs, next_place: None })
     }
 
     /// Whether a line that places `run` (one that it removes, else the one below) is another bracket than was meant.

@@ -4,11 +4,14 @@
 //! refuses those that collide or that were a guess.
 
 mod anchor;
+mod head_start;
 mod indent;
 mod ladder;
 mod landing;
 mod review;
 mod runs;
+
+use std::ops::Range;
 
 use self::landing::Landing;
 use crate::hunk::Hunk;
@@ -22,8 +25,8 @@ use crate::{Cause, Chunk, Failure, Mode, Placed, Refusal, Repair, RepairKind};
 type Climb<'a> = Result<Landing<'a>, Option<Cause>>;
 
 /// One file's placement in progress.
-struct Placer<'a> {
-    search: &'a Search<'a>,
+struct Placer<'s, 'a> {
+    search: &'s Search<'s>,
     chunks: &'a [Chunk],
     mode: Mode,
     file_has_bom: bool,
@@ -36,17 +39,9 @@ struct Placer<'a> {
 
 pub(crate) fn place(text: &Text<'_>, chunks: &[Chunk], mode: Mode, file_has_bom: bool) -> Result<Placed, Refusal> {
     let search = &Search::new(text, chunks);
-    let landings = Vec::with_capacity(chunks.len());
-    let mut placer = Placer { search, chunks, mode, file_has_bom, landings, skipped: Vec::new(), failures: Vec::new() };
-    let mut tried = 0;
-    while tried < chunks.len() && !search.gave_up() {
-        match placer.climb(tried) {
-            Ok(landing) => placer.landings.push(landing),
-            Err(_) if mode == Mode::Repair && placer.is_signpost(tried) => placer.skipped.push(tried),
-            Err(cause) => placer.fail(tried, cause),
-        }
-        tried += 1;
-    }
+    let mut placer = Placer::new(search, chunks, mode, file_has_bom);
+    let done = placer.take_head_start();
+    let tried = placer.climb_each(done..chunks.len());
     let notes = placer.review();
     if search.gave_up() {
         placer.failures.retain(|failure| failure.chunk != tried);
@@ -78,7 +73,32 @@ pub(crate) fn place(text: &Text<'_>, chunks: &[Chunk], mode: Mode, file_has_bom:
     Ok(Placed { splice: splice(text, changes), repairs, notes, lines_added, lines_removed })
 }
 
-impl<'a> Placer<'a> {
+impl<'s, 'a> Placer<'s, 'a> {
+    fn new(search: &'s Search<'s>, chunks: &'a [Chunk], mode: Mode, file_has_bom: bool) -> Self {
+        let landings = Vec::with_capacity(chunks.len());
+        Placer { search, chunks, mode, file_has_bom, landings, skipped: Vec::new(), failures: Vec::new() }
+    }
+
+    /// Gives the index after the last chunk that was tried.
+    fn climb_each(&mut self, indices: Range<usize>) -> usize {
+        for index in indices.clone() {
+            if self.search.gave_up() {
+                return index;
+            }
+            match self.climb(index) {
+                Ok(landing) => self.add(landing),
+                Err(_) if self.mode == Mode::Repair && self.is_signpost(index) => self.skipped.push(index),
+                Err(cause) => self.fail(index, cause),
+            }
+        }
+        indices.end
+    }
+
+    fn add(&mut self, landing: Landing<'a>) {
+        self.look_for_next_place(landing.span.start);
+        self.landings.push(landing);
+    }
+
     fn hunk(&self, index: usize) -> Hunk<'a> {
         Hunk::new(&self.chunks[index], self.file_has_bom)
     }

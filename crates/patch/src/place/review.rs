@@ -10,10 +10,11 @@ use crate::refusal::candidates;
 use crate::search::Match;
 use crate::{Cause, Mode, Note};
 
-impl<'a> Placer<'a> {
+impl<'a> Placer<'_, 'a> {
     /// Adds the failures that only show once every chunk is placed, and gives the notes on the rest.
     pub(super) fn review(&mut self) -> Vec<Note> {
         let text = self.search.text;
+        self.look_for_next_place(text.len());
         let mut refused = self.collisions();
         let mut notes = Vec::new();
         // A patch that needed recovery may also be wrong about its order, so the first match is no longer a safe bet.
@@ -21,7 +22,7 @@ impl<'a> Placer<'a> {
         for (at, landing) in self.landings.iter().enumerate().filter(|(_, landing)| !landing.changes.is_empty()) {
             if recovered && !self.is_led_to(at) && !self.is_alone(at) {
                 refused.push((landing.index, self.ambiguity(landing)));
-            } else if let Some(also) = self.next_place(at) {
+            } else if let Some(also) = landing.next_place {
                 let line = text.number(landing.span.start);
                 notes.push(Note { chunk: landing.index + 1, line, also: text.number(also) });
             }
@@ -85,15 +86,21 @@ impl<'a> Placer<'a> {
         self.rivals(landing, if between { from..to } else { self.search.everywhere() }).nth(1).is_none()
     }
 
-    /// Another place for a landing before the next chunk's.
-    fn next_place(&self, at: usize) -> Option<usize> {
-        let (landing, text) = (&self.landings[at], self.search.text);
-        let to = self.landings.get(at + 1).map_or(text.len(), |after| after.span.start);
+    /// Notes any other place for the last landing that lies before `to`.
+    pub(super) fn look_for_next_place(&mut self, to: usize) {
+        if let Some(mut last) = self.landings.pop() {
+            last.next_place = self.next_place(&last, to);
+            self.landings.push(last);
+        }
+    }
+
+    fn next_place(&self, landing: &Landing<'_>, to: usize) -> Option<usize> {
+        landing.changes.first()?;
         if landing.basis == Basis::Anchor {
             let anchor = self.chunks[landing.index].anchors.last()?;
             return self.search.first(&[anchor], landing.span.end..to).map(|found| found.end);
         }
-        let from = text.line_at(landing.span.start)?.next;
+        let from = self.search.text.line_at(landing.span.start)?.next;
         self.rivals(landing, from..to).next().map(|found| found.start)
     }
 

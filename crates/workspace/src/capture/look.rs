@@ -7,6 +7,8 @@ use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
+use handwright_threads::with_help;
+
 use super::index::{Folder, Index, split};
 use super::item::{Item, Stamp};
 use crate::disk::{self, Disk, Stat};
@@ -135,16 +137,7 @@ pub(super) fn in_parallel<T: Sync, R: Send>(
         taken.filter_map(|task| work(&disk, task)).collect::<Vec<R>>()
     };
     let wanted = (calls / CALLS_PER_THREAD).min(tasks.len()).min(MOST_THREADS);
-    if wanted < 2 {
-        return run();
-    }
-    let threads = std::thread::available_parallelism().map_or(1, usize::from).min(wanted);
-    std::thread::scope(|scope| {
-        let others: Vec<_> = (1..threads).flat_map(|_| std::thread::Builder::new().spawn_scoped(scope, run)).collect();
-        let mut answers = run();
-        for other in others {
-            answers.extend(other.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)));
-        }
-        answers
-    })
+    let (mut answers, others) = with_help(wanted.saturating_sub(1), run, run);
+    answers.extend(others.into_iter().flatten());
+    answers
 }

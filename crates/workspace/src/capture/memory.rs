@@ -2,8 +2,9 @@
 
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
-use std::sync::PoisonError;
 use std::time::{Duration, Instant};
+
+use handwright_threads::lock;
 
 use super::attribute::Source;
 use super::index::{Index, Summary, Version};
@@ -46,7 +47,7 @@ struct Watching {
 impl Workspace {
     /// Lends out the memory. If `work` fails, it may be ahead of the disk, so it is forgotten.
     pub(super) fn with_memory<T>(&self, work: impl FnOnce(&mut Memory) -> Result<T>) -> Result<T> {
-        let mut kept = self.memory.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut kept = lock(&self.memory);
         let forgotten = Memory { wants_watcher: kept.wants_watcher, ..Memory::default() };
         let mut memory = std::mem::replace(&mut *kept, forgotten);
         work(&mut memory).inspect(|_| *kept = memory)

@@ -20,13 +20,14 @@ mod survey;
 use std::ffi::OsStr;
 use std::fs::File;
 use std::path::{Path, PathBuf};
-use std::sync::PoisonError;
 
 use serde::{Deserialize, Serialize};
 
 use attribute::Source;
 pub(crate) use memory::Memory;
 use running::{Notes, Run, Untold};
+
+use handwright_threads::lock;
 
 use crate::error::{At, Result};
 use crate::gap::merged;
@@ -77,7 +78,7 @@ pub struct Capture {
 impl Capture {
     /// Touches nothing yet. If it is `long_lived`, a large tree is watched where that is possible, and not scanned.
     pub fn new(workspace: Workspace, long_lived: bool) -> Capture {
-        workspace.memory.lock().unwrap_or_else(PoisonError::into_inner).wants_watcher |= long_lived;
+        lock(&workspace.memory).wants_watcher |= long_lived;
         Capture { workspace }
     }
 
@@ -106,7 +107,7 @@ impl Capture {
     ///
     /// Nothing inside a folder that is left out is among them. None if the workspace is too large to have an index.
     pub fn protected_paths(&self) -> Option<Vec<PathBuf>> {
-        let memory = self.workspace.memory.lock().unwrap_or_else(PoisonError::into_inner);
+        let memory = lock(&self.workspace.memory);
         memory.is_built().then(|| memory.index.protected.iter().map(|path| self.workspace.root().join(path)).collect())
     }
 }

@@ -141,7 +141,7 @@ fn read_some_at(file: &File, offset: u64, room: &mut [u8]) -> io::Result<usize> 
 pub(crate) fn write_pieces<'a>(file: &File, pieces: impl Iterator<Item = &'a [u8]>) -> io::Result<()> {
     // Linux sizes its cache pages by the write. Those of 2 MB are what a virtual machine hands back to its host when
     // they are free, and getting one again takes longer than writing 10 MB.
-    const BATCH: usize = 256 << 10;
+    const BATCH: usize = 64 << 10;
     let (mut slices, mut room) = (Vec::new(), BATCH);
     for mut piece in pieces {
         while !piece.is_empty() {

@@ -126,7 +126,8 @@ impl Draft {
     ) -> Vec<Answer> {
         let mut seen = HashSet::with_capacity(files.len());
         let is_new = |(path, _): &&(PathBuf, Job)| !self.by_path.contains_key(path.as_os_str());
-        let mut unread: Vec<_> = files.iter().filter(is_new).filter(|(path, _)| seen.insert(path.as_os_str())).collect();
+        let mut unread: Vec<_> =
+            files.iter().filter(is_new).filter(|(path, _)| seen.insert(path.as_os_str())).collect();
         unread.retain(|(path, _)| !self.is_misspelt(path));
         // So that each folder is opened once.
         unread.sort_unstable_by_key(|(path, _)| path.as_os_str());

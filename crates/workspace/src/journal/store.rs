@@ -11,6 +11,8 @@ use std::sync::{Mutex, OnceLock, PoisonError};
 
 use serde::{Deserialize, Serialize};
 
+use handwright_threads::lock;
+
 use super::pack::{Pack, PackWriter, Row};
 use super::{Place, make_private_folders};
 use crate::disk::{self, Disk, Stat};
@@ -233,7 +235,7 @@ impl Batch<'_> {
         }
         let added = match self.pack.as_ref().filter(|_| bytes.len() <= LARGEST_PACKED) {
             Some(pack) => {
-                let is_new = pack.lock().unwrap_or_else(PoisonError::into_inner).add(key, bytes).at(&store.packed)?;
+                let is_new = lock(pack).add(key, bytes).at(&store.packed)?;
                 if is_new { bytes.len() as u64 } else { 0 }
             }
             None => {
