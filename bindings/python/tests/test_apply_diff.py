@@ -27,6 +27,17 @@ def test_a_long_text_that_widens_and_narrows(word):
     assert apply_diff(text, "") == text
 
 
+@pytest.mark.parametrize("seed", range(10))
+def test_a_long_text_with_sparse_and_dense_parts(seed):
+    chance = random.Random(seed)
+    parts = [(chance.choice("aé語🌍"), chance.choice([1, 40])) for _ in range(8)]
+    words = [letter * (width if width > 1 or n % 9 == 0 else 0) for letter, width in parts for n in range(700)]
+    lines = [f"line {n} {word}" for n, word in enumerate(words)]
+    diff = "".join(f"@@\n-{lines[n]}\n+new {n}\n" for n in range(chance.randrange(300), len(lines), 300))
+    text = "\n".join(lines) + "\n"
+    assert apply_diff(text, diff) == agents.apply_diff(text, diff)
+
+
 def test_creates_as_the_sdk_does():
     assert apply_diff(input="", diff="+a\n+b\n", mode="create") == agents.apply_diff("", "+a\n+b\n", "create") == "a\nb"
 

@@ -1,5 +1,6 @@
 //! The owner of a session's jobs and of what they share.
 
+use std::cell::LazyCell;
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, OnceLock};
@@ -70,7 +71,7 @@ impl Runner {
 
     /// The parts of `confinement` that this machine cannot enforce. Usually none.
     pub fn gaps(&self, confinement: &Confinement) -> Vec<Gap> {
-        self.sandbox().gaps(&self.rules(confinement))
+        self.sandbox().gaps(&LazyCell::new(|| self.rules(confinement)))
     }
 
     /// Runs a confined shell in a scratch folder, and says whether one write was allowed and another refused.
@@ -88,7 +89,7 @@ impl Runner {
         let mut limits = None;
         if let Some(confinement) = &command.confinement {
             let rules = self.rules(confinement);
-            let gaps = self.sandbox().gaps(&rules);
+            let gaps = self.sandbox().gaps(&&rules);
             if !gaps.is_empty() && !command.accept_gaps {
                 return Err(Error::Unenforced(gaps));
             }

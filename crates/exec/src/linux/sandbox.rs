@@ -2,6 +2,7 @@
 
 use std::fs;
 use std::io;
+use std::ops::Deref;
 use std::os::fd::AsFd;
 use std::path::Path;
 use std::sync::Arc;
@@ -62,7 +63,8 @@ impl Sandbox {
         self.landlock_version >= landlock::SOCKETS_VERSION
     }
 
-    pub fn gaps(&self, rules: &Rules) -> Vec<Gap> {
+    /// With every mechanism there are none, and the rules need not be worked out.
+    pub fn gaps(&self, rules: &impl Deref<Target = Rules>) -> Vec<Gap> {
         let has = |mechanism| self.capabilities.has(mechanism);
         let has_mounts = has(Mechanism::Namespaces);
         if !has(Mechanism::Seccomp) || !(has_mounts || has(Mechanism::Landlock)) {

@@ -39,7 +39,7 @@ impl Sandbox {
         &self.capabilities
     }
 
-    pub fn gaps(&self, _rules: &Rules) -> Vec<Gap> {
+    pub fn gaps(&self, _rules: &impl std::ops::Deref<Target = Rules>) -> Vec<Gap> {
         if self.capabilities.has(Mechanism::Seatbelt) { Vec::new() } else { vec![Gap::NoSandbox] }
     }
 

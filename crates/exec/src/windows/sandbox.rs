@@ -47,7 +47,7 @@ impl Sandbox {
         &self.capabilities
     }
 
-    pub fn gaps(&self, rules: &Rules) -> Vec<Gap> {
+    pub fn gaps(&self, rules: &impl std::ops::Deref<Target = Rules>) -> Vec<Gap> {
         if self.capabilities.has(Mechanism::RestrictedToken) { left_open(rules) } else { vec![Gap::NoSandbox] }
     }
 
