@@ -34,6 +34,11 @@ def micros(work: Callable[..., object], *arguments: object) -> float:
     return (time.perf_counter() - started) * 1e6
 
 
+def copy(text: str, _: str) -> str:
+    """The least that any function which gives a new string must do."""
+    return text + "\n"
+
+
 def race(count: int, word: str) -> None:
     lines = source(count, word)
     diff = three_chunks(lines)
@@ -41,11 +46,15 @@ def race(count: int, word: str) -> None:
     assert handwright.apply_diff(data.decode(), diff) == agents.apply_diff(data.decode(), diff)
     # A new string each time, as a file that has just been read is, since Python keeps a string's UTF-8 form.
     rounds = [
-        [micros(apply, data.decode(), diff) for apply in (handwright.apply_diff, agents.apply_diff)]
+        [
+            micros(apply, data.decode(), diff)
+            for apply in (handwright.apply_diff, agents.apply_diff, copy, agents.apply_diff)
+        ]
         for _ in range(max(21, 300_000 // count))
     ]
-    ours, theirs = map(statistics.median, zip(*rounds, strict=True))
-    print(f"{count:>7} lines, {word:<6} handwright {ours:8.1f} µs   SDK {theirs:9.1f} µs   {theirs / ours:5.1f}x")
+    ours, theirs, floor, _ = map(statistics.median, zip(*rounds, strict=True))
+    times = f"handwright {ours:8.1f} µs   SDK {theirs:9.1f} µs   {theirs / ours:5.1f}x   one copy {floor:8.1f} µs"
+    print(f"{count:>7} lines, {word:<6} {times}")
 
 
 def per_call() -> None:
@@ -65,7 +74,7 @@ def per_call() -> None:
                 print(f"one {work.__name__}: {times[150]:.0f} µs, and a tenth are within {times[30]:.0f} µs")
 
 
-for word in ("ascii", "語"):
+for word in ("ascii", "é", "語", "🌍"):
     for count in (300, 5_000, 200_000):
         race(count, word)
 per_call()

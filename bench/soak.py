@@ -12,7 +12,7 @@ import subprocess
 import sys
 import threading
 import time
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from pathlib import Path
 from statistics import mean
 from typing import Any
@@ -150,12 +150,21 @@ def soak(program: Path, workspaces: int, calls: int) -> None:
             (root / "common").write_text("".join(f"agent {number} = 0\n" for number in range(AGENTS)))
         agents = [Agent(number, program, place, roots[number % workspaces]) for number in range(AGENTS)]
         started = time.monotonic()
+
+        def journal_mb(root: Path) -> float:
+            said = subprocess.check_output([program, "journal", "--json"], cwd=root, env=place.env)
+            return float(json.loads(said)["bytes"] / 2**20)
+
+        sizes = []
         with ThreadPoolExecutor(AGENTS) as pool:
-            list(pool.map(lambda agent: agent.run(-(-calls // AGENTS)), agents))
+            runs = [pool.submit(agent.run, -(-calls // AGENTS)) for agent in agents]
+            while wait(runs, timeout=1).not_done:
+                sizes.append(journal_mb(random.choice(roots)))
+        for run in runs:
+            run.result()
         seconds = time.monotonic() - started
 
-        usage = (subprocess.check_output([program, "journal", "--json"], cwd=root, env=place.env) for root in roots)
-        largest = max(json.loads(text)["bytes"] for text in usage) / 2**20
+        largest = max([*sizes, *map(journal_mb, roots)])
         litter = len(list(place.root.rglob(".handwright*")))
         samples = [sample for agent in agents for sample in agent.samples]
         young, old = [s for s in samples if 50 <= s[0] <= 150], [s for s in samples if s[0] >= 500] or samples
@@ -171,7 +180,7 @@ def soak(program: Path, workspaces: int, calls: int) -> None:
                 descriptors,
                 processes_in(place),
                 litter,
-                f"{largest:.1f} of {bound}",
+                f"{largest:.2f} of {bound}",
             ]
         )
 
@@ -188,7 +197,7 @@ def main() -> None:
         "Descriptors, likewise",
         "Processes left",
         "Spare files left",
-        "Journal, MB",
+        "Largest journal seen, MB",
     )
     for workspaces in (1, AGENTS):
         soak(program, workspaces, calls)

@@ -226,7 +226,7 @@ impl fmt::Display for ApprovalPolicy {
 pub struct JournalSettings {
     /// Older entries are pruned.
     pub max_age_days: u32,
-    /// Beyond this, the oldest entries are pruned.
+    /// The oldest entries are pruned to stay under this.
     pub max_size_mb: u32,
 }
 

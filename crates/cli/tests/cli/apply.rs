@@ -109,19 +109,22 @@ fn a_protected_name_that_is_a_link_protects_its_target() {
 }
 
 #[test]
-fn a_patch_large_enough_for_two_threads_lands_whole_or_not_at_all() {
+fn lines_are_counted_alike_in_utf8_and_utf16() {
     let project = Project::new(&[]);
-    let filler = "filler\n".repeat(500_000);
-    let text = |number: usize, last| format!("{}{number}\n{last}\n", if number == 7 { &filler[..] } else { "" });
-    let name = |number: usize| format!("{}/{number}", number % 9);
-    (0..100).for_each(|number| project.write(&name(number), text(number, "old")));
-    let (before, edits) = (project.tree(), (0..100).map(|number| replace(&name(number), "old", "new")));
-    let edits = edits.collect::<Vec<_>>().join("\n");
-
-    project.apply_patch(&format!("*** Delete File: 5/50\n{edits}")).fails(1);
-    assert!(project.tree() == before);
-    project.apply_patch(&edits).ok();
-    assert!((0..100).all(|number| project.read(&name(number)) == text(number, "new")));
-    project.handwright(&["undo"]).ok();
-    assert!(project.tree() == before);
+    let text = "\u{feff}one\r\ntwo\r\nthree\r\nfour";
+    project.write("8", text);
+    project.write("le", text.encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<_>>());
+    project.write("be", text.encode_utf16().flat_map(u16::to_be_bytes).collect::<Vec<_>>());
+    for (chunk, counts) in [("-one\n-two\n+1\n+two\n+語", [2, 1]), (" three\n-four\n+4\n+5", [2, 1])] {
+        let body = ["8", "be", "le"].map(|name| format!("*** Update File: {name}\n{chunk}")).join("\n");
+        project.apply_patch(&body).ok();
+        for change in
+            project.handwright(&["log", "--json"]).json()["entries"][0]["delta"]["changes"].as_array().unwrap()
+        {
+            assert_eq!(
+                [&change["lines_added"], &change["lines_removed"]],
+                counts.map(Into::<serde_json::Value>::into).each_ref()
+            );
+        }
+    }
 }

@@ -12,13 +12,21 @@ fn wide_project() -> (Project, String) {
 }
 
 #[test]
-fn all_land_and_all_are_undone() {
-    let (project, updates) = wide_project();
-    let before = project.tree();
-    assert_eq!(project.apply_patch(updates.trim_end()).ok().lines().count(), 1 + FILES);
-    assert_eq!(project.tree().values().flatten().filter(|text| *text == "new\n").count(), FILES);
+fn a_patch_large_enough_for_two_threads_lands_whole_or_not_at_all() {
+    let project = Project::new(&[]);
+    let filler = "filler\n".repeat(500_000);
+    let text = |number: usize, last| format!("{}{number}\n{last}\n", if number == 7 { &filler[..] } else { "" });
+    let name = |number: usize| format!("{}/{number}", number % 9);
+    (0..100).for_each(|number| project.write(&name(number), text(number, "old")));
+    let (before, edits) = (project.tree(), (0..100).map(|number| replace(&name(number), "old", "new")));
+    let edits = edits.collect::<Vec<_>>().join("\n");
+
+    project.apply_patch(&format!("*** Delete File: 5/50\n{edits}")).fails(1);
+    assert!(project.tree() == before);
+    project.apply_patch(&edits).ok();
+    assert!((0..100).all(|number| project.read(&name(number)) == text(number, "new")));
     project.handwright(&["undo"]).ok();
-    assert_eq!(project.tree(), before);
+    assert!(project.tree() == before);
 }
 
 #[test]

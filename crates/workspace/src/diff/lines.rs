@@ -10,34 +10,46 @@ use crate::body::Edit;
 
 /// The edits that turn `old` into `new`. A line ends with `newline`, which is one byte, or two in UTF-16.
 pub(crate) fn between(old: &[u8], new: &[u8], newline: &[u8]) -> Vec<Edit> {
+    collect(|found| compare(old, 0..old.len(), new, newline, found))
+}
+
+/// Is given each range of old lines, and the lines that replace it.
+pub(super) type Found<'a> = &'a mut dyn FnMut(Range<usize>, &[u8]);
+
+fn collect(find: impl FnOnce(Found)) -> Vec<Edit> {
     let mut edits = Vec::new();
-    compare(old, 0..old.len(), new, newline, &mut edits);
+    find(&mut |range, bytes| edits.push(Edit { range, bytes: bytes.to_vec() }));
     edits
 }
 
 /// Any edits of `old` as edits of whole lines, in time that depends on the edits and not on the file.
 pub(super) fn aligned(old: &[u8], edits: &[Edit]) -> Vec<Edit> {
+    collect(|found| align(old, edits, found))
+}
+
+/// The same, with no copy of the lines.
+pub(super) fn align(old: &[u8], edits: &[Edit], found: Found) {
     let starts_line = |at: usize| at == 0 || old[at - 1] == b'\n';
-    let mut lines = Vec::new();
-    let mut new = Vec::new();
+    let mut pieces: Vec<&[u8]> = Vec::new();
     let mut edits = edits.iter().peekable();
     while let Some(first) = edits.peek() {
         let start = line_start(old, first.range.start);
         let (mut copied, mut end) = (start, first.range.start);
-        new.clear();
+        pieces.clear();
         while let Some(edit) = edits.next_if(|edit| edit.range.start <= end) {
-            new.extend_from_slice(&old[copied..edit.range.start]);
-            new.extend_from_slice(&edit.bytes);
+            pieces.extend([&old[copied..edit.range.start], &edit.bytes].into_iter().filter(|it| !it.is_empty()));
             copied = edit.range.end;
             if copied >= end {
-                let whole = starts_line(copied) && new.last().is_none_or(|&byte| byte == b'\n');
+                let whole = starts_line(copied) && pieces.last().is_none_or(|piece| piece.ends_with(b"\n"));
                 end = if whole { copied } else { line_end(old, copied) };
             }
         }
-        new.extend_from_slice(&old[copied..end]);
-        compare(old, start..end, &new, b"\n", &mut lines);
+        pieces.extend((copied < end).then(|| &old[copied..end]));
+        match pieces[..] {
+            [new] => compare(old, start..end, new, b"\n", found),
+            _ => compare(old, start..end, &pieces.concat(), b"\n", found),
+        }
     }
-    lines
 }
 
 pub(super) fn line_start(text: &[u8], at: usize) -> usize {
@@ -65,12 +77,14 @@ fn boundaries(text: &[u8], newline: &[u8]) -> Vec<usize> {
     boundaries
 }
 
-fn compare(whole: &[u8], region: Range<usize>, new: &[u8], newline: &[u8], edits: &mut Vec<Edit>) {
+pub(super) fn compare(whole: &[u8], region: Range<usize>, new: &[u8], newline: &[u8], found: Found) {
     let old = &whole[region.clone()];
     // Most edits of a patch are this plain, and need no table of lines.
     let is_one_line_that_goes = || line_end(old, 0) == old.len() && new.lines_with_terminator().all(|line| line != old);
     if old.is_empty() || new.is_empty() || newline == b"\n" && is_one_line_that_goes() {
-        edits.extend((old != new).then(|| Edit { range: region, bytes: new.to_vec() }));
+        if old != new {
+            found(region, new);
+        }
         return;
     }
     let (old_lines, new_lines) = (boundaries(old, newline), boundaries(new, newline));
@@ -81,9 +95,8 @@ fn compare(whole: &[u8], region: Range<usize>, new: &[u8], newline: &[u8], edits
     let mut diff = Diff::compute(Algorithm::Myers, &input);
     diff.postprocess_lines(&input);
     let span = |lines: &[usize], range: Range<u32>| lines[range.start as usize]..lines[range.end as usize];
-    edits.extend(diff.hunks().map(|hunk| {
+    for hunk in diff.hunks() {
         let removed = span(&old_lines, hunk.before);
-        let range = region.start + removed.start..region.start + removed.end;
-        Edit { range, bytes: new[span(&new_lines, hunk.after)].to_vec() }
-    }));
+        found(region.start + removed.start..region.start + removed.end, &new[span(&new_lines, hunk.after)]);
+    }
 }

@@ -69,12 +69,14 @@ fn as_text(body: &Body) -> Option<Cow<'_, Body>> {
     match Form::of(body) {
         Form::Text => Some(Cow::Borrowed(body)),
         Form::Binary => None,
-        Form::Utf16 { big_endian } => {
-            let unit = if big_endian { u16::from_be_bytes } else { u16::from_le_bytes };
-            let units: Vec<u16> = body.bytes().as_chunks().0.iter().skip(1).copied().map(unit).collect();
-            Some(Cow::Owned(String::from_utf16_lossy(&units).into_bytes().into()))
-        }
+        Form::Utf16 { big_endian } => Some(Cow::Owned(from_utf16(&body.bytes()[2..], big_endian).into())),
     }
+}
+
+fn from_utf16(bytes: &[u8], big_endian: bool) -> Vec<u8> {
+    let unit = if big_endian { u16::from_be_bytes } else { u16::from_le_bytes };
+    let letters = char::decode_utf16(bytes.as_chunks().0.iter().copied().map(unit));
+    letters.map(|letter| letter.unwrap_or(char::REPLACEMENT_CHARACTER)).collect::<String>().into_bytes()
 }
 
 /// The old text, with the edits of whole lines that give the new. None if either is binary.
@@ -94,8 +96,33 @@ pub(crate) fn count_lines(old: &Node, new: &Node) -> (usize, usize) {
     if old.len() == 0 {
         return (as_text(&new).map_or(0, |text| lines::count(&text.bytes())), 0);
     }
-    let Some(text) = text_changes(&old, &new) else { return (0, 0) };
-    text.edits.iter().fold((0, 0), |(added, removed), edit| {
-        (added + lines::count(&edit.bytes), removed + lines::count(&text.base[edit.range.clone()]))
-    })
+    let (mut added, mut removed) = (0, 0);
+    let mut count =
+        |old: &[u8], new: &[u8]| (added, removed) = (added + lines::count(new), removed + lines::count(old));
+    // Edits are counted where they are, since a copy of a large file would double the memory that a patch needs.
+    match (Form::of(&old), Form::of(&new), old.edits.is_empty() && new.shares_base_with(&old)) {
+        (Form::Text, Form::Text, true) => lines::align(&old.base, &new.edits, &mut |at, new| count(&old.base[at], new)),
+        (form @ Form::Utf16 { big_endian }, other, true) if form == other && are_whole_lines(&new, big_endian) => {
+            for edit in new.edits.iter() {
+                let [old, new] = [&old.base[edit.range.clone()], &edit.bytes].map(|it| from_utf16(it, big_endian));
+                lines::compare(&old, 0..old.len(), &new, b"\n", &mut |at, new| count(&old[at], new));
+            }
+        }
+        _ => {
+            let text = text_changes(&old, &new).unwrap_or_default();
+            text.edits.iter().for_each(|edit| count(&text.base[edit.range.clone()], &edit.bytes));
+        }
+    }
+    (added, removed)
+}
+
+/// Whether the edits of a UTF-16 file take and give only lines with their endings.
+fn are_whole_lines(body: &Body, big_endian: bool) -> bool {
+    let newline = if big_endian { b"\0\n" } else { b"\n\0" };
+    let ends_line = |bytes: &[u8]| bytes.len().is_multiple_of(2) && bytes.ends_with(newline);
+    let starts_line = |at: usize| at == 2 || ends_line(&body.base[..at]);
+    let is_whole = |Edit { range, bytes }: &Edit| {
+        starts_line(range.start) && starts_line(range.end) && (bytes.is_empty() || ends_line(bytes))
+    };
+    body.edits.iter().all(is_whole)
 }

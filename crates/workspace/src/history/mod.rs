@@ -170,7 +170,7 @@ impl Locked {
     /// What [`Locked::redo`] would do.
     pub fn plan_redo(&self, force: bool) -> Result<Rewind> {
         let last = self.newest_standing(|action| !matches!(action, Action::Redo { .. } | Action::Repair))?;
-        let undo = last.filter(|record| matches!(record.entry.action, Action::Undo { .. }));
+        let undo = last.filter(|record| matches!(record.entry.action, Action::Undo { .. } | Action::Restore { .. }));
         let id = undo.ok_or(Error::NothingToRedo)?.entry.id;
         let plan = revert::plan(self, &[id], &[], force)?;
         Ok(Rewind { plan, action: Action::Redo { of: id }, gaps: Vec::new() })

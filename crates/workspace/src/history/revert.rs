@@ -10,6 +10,7 @@ use crate::gap::{Gap, Reason, Touch};
 use crate::journal::{Entry, EntryId, Record, Side, State};
 use crate::node::{File, Node, Shape};
 use crate::plan::Plan;
+use crate::shared_work::MANY_FILES;
 use crate::workspace::Locked;
 
 /// The plan that takes back `ids`, which are newest first.
@@ -29,6 +30,10 @@ pub(super) fn plan(locked: &Locked, ids: &[EntryId], only: &[PathBuf], force: bo
                 unmatched.remove(path);
             }
         }
+        if count >= MANY_FILES {
+            let targets: Vec<_> = (0..count).filter(|&at| chosen[at]).map(|at| (record.target(at), ())).collect();
+            draft.read_ahead(&targets, |(), _| None::<()>);
+        }
         let mut reversal =
             Reversal { draft: &mut draft, record: &record, force, wanted: vec![None; count], conflicts: Vec::new() };
         reversal.run(&chosen)?;
@@ -45,8 +50,8 @@ pub(super) fn plan(locked: &Locked, ids: &[EntryId], only: &[PathBuf], force: bo
 
 /// Something unsaved that a command removed, if it may have moved or packed that into the files that it added.
 fn only_copy_of(entry: &Entry) -> Option<&Gap> {
-    const MANY_FILES: usize = 100;
-    const MANY_BYTES: u64 = 1 << 20;
+    const PACKED_FILES: usize = 100;
+    const PACKED_BYTES: u64 = 1 << 20;
     let added = || {
         entry.changes.iter().filter_map(|change| match (&change.before, &change.after) {
             (State::Absent, State::File(file)) if change.lineage.moved_from.is_none() => Some((&change.path, file.len)),
@@ -59,8 +64,8 @@ fn only_copy_of(entry: &Entry) -> Option<&Gap> {
     entry.gaps.iter().filter(is_gone).find(|gap| {
         let is_named_after = |(path, _): (&PathBuf, u64)| path.to_string_lossy().contains(&gap.path);
         added().any(is_named_after)
-            || added().count() >= MANY_FILES
-            || added().map(|(_, len)| len).sum::<u64>() >= MANY_BYTES
+            || added().count() >= PACKED_FILES
+            || added().map(|(_, len)| len).sum::<u64>() >= PACKED_BYTES
     })
 }
 

@@ -21,7 +21,7 @@ const SECONDS_AT_RISK: u64 = if cfg!(test) { 0 } else { 120 };
 pub struct Bounds {
     /// Older entries go.
     pub max_age: Duration,
-    /// Past this, the oldest entries go until three quarters are left.
+    /// At seven eighths of this, the oldest entries go until three quarters are left.
     pub max_bytes: u64,
 }
 
@@ -113,7 +113,8 @@ impl Locked {
     pub fn claim_pruning(&mut self) -> bool {
         let Some(journal) = &mut self.journal else { return false };
         let (now, max_bytes) = (disk::now().as_secs(), self.workspace.bounds().max_bytes);
-        if journal.head.bytes <= max_bytes && now.abs_diff(journal.head.pruned) < DAY {
+        // The last eighth is room for what comes while pruning runs, or before it is claimed again if it is killed.
+        if journal.head.bytes <= max_bytes / 8 * 7 && now.abs_diff(journal.head.pruned) < DAY {
             return false;
         }
         journal.head.pruned = now;

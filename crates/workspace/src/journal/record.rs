@@ -33,24 +33,23 @@ impl<'a> NewRecord<'a> {
         routes: &[Route],
     ) -> Self {
         // What is taken back may have come from the store. A patch does not pay to look.
-        let is_reversal = !matches!(action, Action::Patch { .. });
-        let stored = |body: &Body| {
-            let key = is_reversal.then(|| Key::of(&body.bytes()))?;
-            journal.store.has(disk, key).then_some(Content::Stored(key))
-        };
+        let may_be_stored = !matches!(action, Action::Patch { .. }) && journal.store.exists(disk);
+        let stored = |key: Option<Key>| key.filter(|&key| journal.store.has(disk, key)).map(Content::Stored);
         let root = journal.workspace.root();
         let mut record = NewRecord { entry: Entry::new(id, action), payload: Vec::new(), payload_len: 0 };
         let files = || slots.iter().flat_map(|slot| [&slot.before, &slot.after]).filter_map(Node::file);
         let is_large = files().map(|file| file.body.base.len()).sum::<usize>() >= 2 * MANY_BYTES;
-        let digests = &mut shared_work::map(&(), is_large, files(), |(), file| file.body.digest()).into_iter();
+        let hash =
+            |(): &(), file: &File| (file.body.digest(), may_be_stored.then(|| Key::of_pieces(file.body.pieces())));
+        let hashes = &mut shared_work::map(&(), is_large, files(), hash).into_iter();
         for (index, (slot, &route)) in slots.iter().zip(routes).enumerate() {
-            let before = record.state(&slot.before, digests, |record, body| match (stored(body), route) {
+            let before = record.state(&slot.before, hashes, |record, body, key| match (stored(key), route) {
                 (Some(content), _) => content,
                 (_, Route::Journal) => Content::Kept,
                 _ => Content::Packed(record.pack(body.pieces())),
             });
             let old = slots[slot.lineage.moved_from.unwrap_or(index)].before.file();
-            let after = record.state(&slot.after, digests, |record, body| match (stored(body), old) {
+            let after = record.state(&slot.after, hashes, |record, body, key| match (stored(key), old) {
                 (Some(content), _) => content,
                 (_, Some(old)) if body.shares_base_with(&old.body) => Content::Edited {
                     at: record.pack(body.edits.iter().map(|edit| &edit.bytes[..])),
@@ -67,20 +66,23 @@ impl<'a> NewRecord<'a> {
     fn state(
         &mut self,
         node: &'a Node,
-        digests: &mut impl Iterator<Item = Digest>,
-        store: impl FnOnce(&mut Self, &'a Body) -> Content,
+        hashes: &mut impl Iterator<Item = (Digest, Option<Key>)>,
+        store: impl FnOnce(&mut Self, &'a Body, Option<Key>) -> Content,
     ) -> State {
         match node {
             Node::Absent => State::Absent,
             Node::Link(target) => State::Link(target.clone()),
             Node::Folder(mode) => State::Folder(*mode),
-            Node::File(file) => State::File(FileState {
-                len: file.body.len() as u64,
-                digest: digests.next().expect("there is one for each file"),
-                content: store(self, &file.body),
-                attributes: file.attributes.clone(),
-                family: file.family.as_ref().map(|family| family.id),
-            }),
+            Node::File(file) => {
+                let (digest, key) = hashes.next().expect("there is one for each file");
+                State::File(FileState {
+                    len: file.body.len() as u64,
+                    digest,
+                    content: store(self, &file.body, key),
+                    attributes: file.attributes.clone(),
+                    family: file.family.as_ref().map(|family| family.id),
+                })
+            }
         }
     }
 

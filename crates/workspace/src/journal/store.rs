@@ -4,7 +4,7 @@
 //! after the restart, so that it is never taken for stored.
 
 use std::collections::HashSet;
-use std::io;
+use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Mutex, OnceLock, PoisonError};
@@ -33,6 +33,14 @@ pub(crate) struct Key(pub(super) [u8; 32]);
 impl Key {
     pub fn of(bytes: &[u8]) -> Key {
         Key(blake3::hash(bytes).into())
+    }
+
+    /// The same for bytes in pieces.
+    pub fn of_pieces<'a>(pieces: impl Iterator<Item = &'a [u8]>) -> Key {
+        // Pieces that do not start on its blocks' edges make BLAKE3 several times slower.
+        let mut hasher = io::BufWriter::with_capacity(64 << 10, blake3::Hasher::new());
+        pieces.for_each(|piece| hasher.write_all(piece).expect("hashing cannot fail"));
+        Key(hasher.into_inner().expect("hashing cannot fail").finalize().into())
     }
 
     fn hex(self) -> String {
@@ -97,6 +105,11 @@ impl Store {
 
     fn find(&self, disk: &Disk, key: Key) -> Option<(&Pack, Row)> {
         self.packs(disk).ok()?.iter().find_map(|pack| Some((pack, pack.find(key)?)))
+    }
+
+    /// False if no command has ever had anything saved.
+    pub fn exists(&self, disk: &Disk) -> bool {
+        disk.stat(&self.loose).is_ok_and(|stat| stat.is_some())
     }
 
     pub fn has(&self, disk: &Disk, key: Key) -> bool {

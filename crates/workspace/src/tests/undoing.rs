@@ -81,6 +81,9 @@ fn an_older_entry_or_one_of_its_files_can_be_undone_alone() {
     };
     assert!(matches!(restore("other"), Err(Error::NotInEntry { .. })));
     restore("b").unwrap();
+    scratch.workspace.lock().unwrap().redo(false).unwrap();
+    assert!(!scratch.path("b").exists());
+    restore("b").unwrap();
     assert_eq!(["a", "b"].map(|name| scratch.read(name)), ["one\n2\nthree\n", "1\n"]);
 
     scratch.undo_entries(first).unwrap();
@@ -88,7 +91,7 @@ fn an_older_entry_or_one_of_its_files_can_be_undone_alone() {
     assert!(matches!(scratch.undo_entries(first), Err(Error::AlreadyUndone { .. })));
     assert!(matches!(scratch.undo_entries(Entries::One(99)), Err(Error::NoSuchEntry { id: 99 })));
     let undone: Vec<bool> = scratch.workspace.lock().unwrap().log().map(|entry| entry.unwrap().undone).collect();
-    assert_eq!(undone, [false, false, false, true]);
+    assert_eq!(undone, [false, false, false, true, false, true]);
 }
 
 #[test]
