@@ -79,7 +79,7 @@ def bare(work: str) -> float:
     with scratch() as place:
         place.fill({"0.py": "value_0 = 0\n"})
         argv = ["bash", "-c", SCRIPTS[work].format(file="0.py", side="bare")]
-        return statistics.median(place.time(argv).ms for _ in range(50))
+        return statistics.median(place.time(*argv).ms for _ in range(50))
 
 
 def main() -> None:
