@@ -28,7 +28,8 @@ pub fn to_utf8(text: &Bound<'_, PyString>) -> PyResult<Vec<u8>> {
             utf8.extend_from_slice(part.to_str()?.as_bytes());
         } else if is_dense || encode(code_points(&part, points)?, &mut utf8).is_none() {
             utf8.truncate(done);
-            utf8.extend_from_slice(part.encode_utf8()?.as_bytes());
+            // The error for the whole text has the surrogate's true position.
+            utf8.extend_from_slice(part.encode_utf8().or_else(|_| text.encode_utf8())?.as_bytes());
         }
         is_dense = utf8.len() - done > step + step / 16;
     }

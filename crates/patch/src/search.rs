@@ -31,6 +31,13 @@ pub(crate) struct Match {
     pub fit: Fit,
 }
 
+/// The work that a search has done.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Bill {
+    spent: u64,
+    deferred: u64,
+}
+
 pub(crate) struct Search<'a> {
     pub text: &'a Text<'a>,
     chunks: &'a [Chunk],
@@ -38,6 +45,8 @@ pub(crate) struct Search<'a> {
     /// The best fit that oft-matching lines have in a range, so that it is not searched again for a better one.
     best_fits: RefCell<HashMap<String, (Range<usize>, Fit)>>,
     spent: Cell<u64>,
+    /// Work done early for the review, which must not take from what placing may spend.
+    deferred: Cell<u64>,
     index_after: u64,
     give_up_after: u64,
 }
@@ -54,6 +63,7 @@ impl<'a> Search<'a> {
             index: OnceCell::new(),
             best_fits: RefCell::default(),
             spent: Cell::new(0),
+            deferred: Cell::new(0),
             index_after: (1 << 16) + scans * (file + 2 * patch),
             give_up_after: (1 << 30) + 128 * (file + patch),
         }
@@ -66,11 +76,41 @@ impl<'a> Search<'a> {
 
     /// Whether there is work to spare for a scan that would only improve an explanation.
     pub fn can_afford_a_scan(&self) -> bool {
-        self.spent.get() < self.give_up_after / 16
+        self.spent.get() < self.plenty()
+    }
+
+    fn plenty(&self) -> u64 {
+        self.give_up_after / 16
     }
 
     pub fn spend(&self, bytes: usize) {
         self.spent.set(self.spent.get() + LINE_COST + bytes as u64);
+    }
+
+    /// Runs `work` on a meter of its own, which counts only from [`Search::charge_deferred`] on.
+    pub fn deferring<T>(&self, work: impl FnOnce() -> T) -> T {
+        self.spent.swap(&self.deferred);
+        let outcome = work();
+        self.spent.swap(&self.deferred);
+        outcome
+    }
+
+    pub fn charge_deferred(&self) {
+        self.spent.set(self.spent.get() + self.deferred.take());
+    }
+
+    pub fn bill(&self) -> Bill {
+        Bill { spent: self.spent.get(), deferred: self.deferred.get() }
+    }
+
+    /// Takes on the work of another search for the same chunks, unless the two together come near any limit.
+    pub fn take_on(&self, bill: Bill) -> bool {
+        let is_affordable = self.spent.get() + self.deferred.get() + bill.spent + bill.deferred < self.plenty();
+        if is_affordable {
+            self.spent.set(self.spent.get() + bill.spent);
+            self.deferred.set(self.deferred.get() + bill.deferred);
+        }
+        is_affordable
     }
 
     /// The file's lines from `start` down, metered.
@@ -177,7 +217,8 @@ impl<'a> Search<'a> {
     }
 
     fn index(&self) -> Option<&Index> {
-        let worthwhile = self.spent.get() > self.index_after && u32::try_from(self.text.len()).is_ok();
+        let worthwhile =
+            self.spent.get() + self.deferred.get() > self.index_after && u32::try_from(self.text.len()).is_ok();
         worthwhile.then(|| self.index.get_or_init(|| Index::new(self.text, self.chunks)))
     }
 

@@ -65,7 +65,7 @@ impl<'a> Text<'a> {
     pub fn exact_line_at(&self, start: usize, content: &str) -> Option<Line> {
         let end = start + content.len();
         let is_there = self.bytes.get(end) == Some(&b'\n') && self.bytes[start..end] == *content.as_bytes();
-        is_there.then_some(Line { start, end, next: end + 1 })
+        (is_there && !content.contains('\r')).then_some(Line { start, end, next: end + 1 })
     }
 
     /// The same for the line that ends at `next`.

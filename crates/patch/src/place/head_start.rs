@@ -7,7 +7,7 @@ use handwright_threads::with_help;
 
 use super::Placer;
 use super::landing::Landing;
-use crate::search::Search;
+use crate::search::{Bill, Search};
 use crate::text::Text;
 
 /// With fewer chunks than this, a second thread costs more than it saves.
@@ -22,14 +22,14 @@ impl<'a> Placer<'_, 'a> {
         }
         // The other thread starts late, and has to find its first place from the top.
         let middle = chunks.len() * 9 / 16;
-        let (tried, theirs) = with_help(
-            1,
-            || self.climb_each(0..middle + 1),
-            || Placer::new(&Search::new(&Text::new(bytes), chunks), chunks, mode, file_has_bom).run_from(middle),
-        );
-        let mut theirs = theirs.into_iter().next().unwrap_or_default().into_iter();
+        let second_half =
+            || Placer::new(&Search::new(&Text::new(bytes), chunks), chunks, mode, file_has_bom).run_from(middle);
+        let (tried, mut helped) = with_help(1, || self.climb_each(0..middle + 1), second_half);
+        // With one core the same is done in turn, so that the meter reads the same on every machine.
+        let (theirs, bill) = helped.pop().unwrap_or_else(second_half);
+        let mut theirs = theirs.into_iter();
         let agree = self.landings.last().zip(theirs.next()).is_some_and(|(ours, theirs)| ours.is_level_with(&theirs));
-        let Some(next) = theirs.next().filter(|_| agree) else { return tried };
+        let Some(next) = theirs.next().filter(|_| agree && self.search.take_on(bill)) else { return tried };
         let taken = 1 + theirs.len();
         self.add(next);
         self.landings.extend(theirs);
@@ -37,14 +37,14 @@ impl<'a> Placer<'_, 'a> {
     }
 
     /// The landings from `first` on, up to one that needs more than a plain search.
-    fn run_from(mut self, first: usize) -> Vec<Landing<'a>> {
+    fn run_from(mut self, first: usize) -> (Vec<Landing<'a>>, Bill) {
         for index in first..self.chunks.len() {
             match self.climb(index) {
-                Ok(landing) if !landing.was_recovered() => self.add(landing),
+                Ok(landing) if !landing.was_recovered() && self.search.can_afford_a_scan() => self.add(landing),
                 _ => break,
             }
         }
-        if self.search.gave_up() { Vec::new() } else { self.landings }
+        (self.landings, self.search.bill())
     }
 }
 

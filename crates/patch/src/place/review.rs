@@ -15,6 +15,7 @@ impl<'a> Placer<'_, 'a> {
     pub(super) fn review(&mut self) -> Vec<Note> {
         let text = self.search.text;
         self.look_for_next_place(text.len());
+        self.search.charge_deferred();
         let mut refused = self.collisions();
         let mut notes = Vec::new();
         // A patch that needed recovery may also be wrong about its order, so the first match is no longer a safe bet.
@@ -89,7 +90,7 @@ impl<'a> Placer<'_, 'a> {
     /// Notes any other place for the last landing that lies before `to`.
     pub(super) fn look_for_next_place(&mut self, to: usize) {
         if let Some(mut last) = self.landings.pop() {
-            last.next_place = self.next_place(&last, to);
+            last.next_place = self.search.deferring(|| self.next_place(&last, to));
             self.landings.push(last);
         }
     }

@@ -95,3 +95,17 @@ fn anchors_narrow_in_turn_and_may_be_partial() {
         place("class Shop:\n    a = 1\nclass B:\n    def fee():\n        pass\n", wrong_class, Mode::Repair).is_err()
     );
 }
+
+#[test]
+fn an_anchor_with_a_carriage_return_is_not_two_lines() {
+    assert!(crate::place("aaa\rb\nc\n", "@@ aaa\rb\n+new\n", Mode::Repair).is_err());
+}
+
+#[test]
+fn looking_for_other_places_leaves_enough_work_to_repair_a_later_chunk() {
+    let blocks: String = (0..20).map(|number| format!("head{number}\n{}\n", "x\n".repeat(300))).collect();
+    let chunks: String = (0..20).map(|number| format!("@@ head{number}\n{}-\n+z\n", " x\n".repeat(150))).collect();
+    let source = blocks + "def last(a):\n    return 1\ndef other(a):\n    return 1\n";
+    let result = applied(&source, &(chunks + "@@ def last\n-    return 1\n+    return 2\n"));
+    assert!(result.ends_with("def last(a):\n    return 2\ndef other(a):\n    return 1\n"));
+}

@@ -116,7 +116,7 @@ pub(crate) fn count_lines(old: &Node, new: &Node) -> (usize, usize) {
     (added, removed)
 }
 
-/// Whether the edits of a UTF-16 file take and give only lines with their endings.
+/// Whether the edits of a UTF-16 file lie apart, and take and give only lines with their endings.
 fn are_whole_lines(body: &Body, big_endian: bool) -> bool {
     let newline = if big_endian { b"\0\n" } else { b"\n\0" };
     let ends_line = |bytes: &[u8]| bytes.len().is_multiple_of(2) && bytes.ends_with(newline);
@@ -124,5 +124,5 @@ fn are_whole_lines(body: &Body, big_endian: bool) -> bool {
     let is_whole = |Edit { range, bytes }: &Edit| {
         starts_line(range.start) && starts_line(range.end) && (bytes.is_empty() || ends_line(bytes))
     };
-    body.edits.iter().all(is_whole)
+    body.edits.iter().all(is_whole) && body.edits.is_sorted_by(|one, next| one.range.end < next.range.start)
 }
