@@ -9,7 +9,7 @@ use std::sync::Arc;
 
 use crate::capture::LazyFolder;
 use crate::confinement::Rules;
-use crate::platform::make_private_folders;
+use crate::paths::make_private_folders;
 use crate::{Environment, RunnerOptions, paths};
 
 /// The name of the private folder that variables point into.

@@ -66,8 +66,10 @@ pub use command::{Command, Environment, Io, OutputCallback, Program};
 pub use confinement::{Confinement, Grant};
 pub use denial::{Blocked, Denial};
 pub use error::Error;
-use handwright_threads::lock;
 pub use job::{Exit, Job, Process, Until, Waited};
 pub use output::{Excerpt, Output, Spill, SpillEnd, Stream};
+pub use paths::make_private_folders;
 pub use runner::{Runner, RunnerOptions};
 pub use shell::{Shell, ShellKind};
+
+use handwright_threads::lock;

@@ -1,4 +1,4 @@
-//! Resolving paths that may not exist yet.
+//! Resolving and making paths that may not exist yet.
 
 use std::ffi::OsString;
 use std::path::{Component, Path, PathBuf};
@@ -55,4 +55,12 @@ fn as_spelled_on_disk(path: PathBuf) -> PathBuf {
 /// [`resolve_with`], as this process sees the file system.
 pub(crate) fn resolve(path: &Path) -> Option<PathBuf> {
     resolve_with(&std::path::absolute(path).ok()?, true, |link| link.read_link().ok())
+}
+
+/// Makes a folder and any above it that are missing. On Unix only this user can enter them.
+pub fn make_private_folders(path: &Path) -> std::io::Result<()> {
+    let mut builder = std::fs::DirBuilder::new();
+    #[cfg(unix)]
+    std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
+    builder.recursive(true).create(path)
 }

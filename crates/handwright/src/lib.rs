@@ -44,7 +44,6 @@ pub use handwright_patch as patch;
 pub use handwright_patch::{DiffMode, Patch, apply_diff};
 pub use handwright_policy as policy;
 pub use handwright_policy::{Answer, ApprovalPolicy, Grant, SandboxMode, Settings};
-use handwright_threads::lock;
 pub use handwright_workspace::{
     Action, ChangeKind, Delta, DiffStyle, Entries, EntryId, FileChange, Gap, LogEntry, Mark, Revert, Usage, Versions,
     real_path,
@@ -62,6 +61,8 @@ pub use shell::{
     Patience, Process, Program, Ran, Streams,
 };
 pub use tools::{ShellOutput, Tool};
+
+use handwright_threads::lock;
 
 /// `bytes` as text, with `\xNN` for each byte that is not UTF-8.
 pub fn to_text(bytes: Vec<u8>) -> String {

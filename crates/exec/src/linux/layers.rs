@@ -107,7 +107,7 @@ impl Layer {
         lower.hash(&mut name);
         let [upper, work] = ["upper", "work"].map(|part| slot.join(format!("{:016x}-{part}", name.finish())));
         for folder in [&upper, &work] {
-            crate::unix::make_private_folders(folder).ok()?;
+            crate::make_private_folders(folder).ok()?;
         }
         let mark = ["work", "work/incompat", "work/incompat/volatile", "work/incompat/volatile/dirty"];
         let mark = mark.iter().map(|part| c_string(work.join(part)).ok()).collect::<Option<_>>()?;

@@ -10,9 +10,9 @@ mod streams;
 mod supervisor;
 mod tree;
 
-use std::fs::{DirBuilder, Permissions};
+use std::fs::Permissions;
 use std::io;
-use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use rustix::fs::{Access, access};
@@ -58,8 +58,4 @@ pub(crate) fn user_can_write(path: &Path) -> bool {
 
 pub(crate) fn private_folder_in(parent: &Path) -> io::Result<tempfile::TempDir> {
     tempfile::Builder::new().prefix("handwright-").permissions(Permissions::from_mode(0o700)).tempdir_in(parent)
-}
-
-pub(crate) fn make_private_folders(path: &Path) -> io::Result<()> {
-    DirBuilder::new().recursive(true).mode(0o700).create(path)
 }

@@ -80,7 +80,3 @@ pub(crate) fn user_can_write(path: &Path) -> bool {
 pub(crate) fn private_folder_in(parent: &Path) -> io::Result<tempfile::TempDir> {
     tempfile::Builder::new().prefix("handwright-").tempdir_in(parent)
 }
-
-pub(crate) fn make_private_folders(path: &Path) -> io::Result<()> {
-    std::fs::create_dir_all(path)
-}

@@ -9,6 +9,7 @@ use handwright_policy::{Dialect, Grant, Invocation};
 use super::jobs::Job;
 use super::nested::{self, COMMAND_DIR_VARIABLE};
 use super::permission::Permit;
+use super::tools_folder::tools_folder;
 use super::{Command, Program, Streams};
 use crate::{CallId, Error, Event, Result, Session};
 
@@ -89,7 +90,7 @@ impl Session {
         let command = exec::Command {
             env: filtered.vars.into_iter().collect(),
             env_overrides: overrides,
-            path_prefix: shared.jobs.tools_folder.get_or_init(|| nested::tools_folder(&shared.options)).clone(),
+            path_prefix: shared.jobs.tools_folder.get_or_init(|| tools_folder(&shared.options)).clone(),
             io: match launch.command.streams {
                 Streams::Captured => Io::Capture,
                 Streams::Terminal => Io::Terminal,

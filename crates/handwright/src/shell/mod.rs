@@ -7,6 +7,7 @@ mod nested;
 mod permission;
 mod report;
 mod rerun;
+mod tools_folder;
 
 use std::path::PathBuf;
 use std::time::{Duration, Instant};

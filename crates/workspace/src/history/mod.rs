@@ -142,7 +142,7 @@ impl Locked {
     pub fn plan_undo(&self, revert: &Revert) -> Result<Rewind> {
         let ids = match revert.entries {
             Entries::Last => {
-                let is_work = |action: &Action| action.reverses().is_empty() && *action != Action::Repair;
+                let is_work = |action: &Action| matches!(action, Action::Patch { .. } | Action::Command { .. });
                 vec![self.newest_standing(is_work)?.ok_or(Error::NothingToUndo)?.entry.id]
             }
             Entries::One(id) => match self.record(id).map(|_| self.walk(id).flatten().last())? {

@@ -95,6 +95,17 @@ fn an_older_entry_or_one_of_its_files_can_be_undone_alone() {
 }
 
 #[test]
+fn undoing_some_files_and_then_more_goes_on_backwards() {
+    let scratch = Scratch::new(&[("a", "1\n"), ("b", "1\n"), ("c", "1\n")]);
+    scratch.apply(&["edit a 1 2", "edit b 1 2", "edit c 1 2"]).unwrap();
+    for (paths, expected) in [(&["a"][..], "122"), (&["b"], "112"), (&[], "111")] {
+        let paths = paths.iter().map(|name| scratch.path(name)).collect();
+        scratch.workspace.lock().unwrap().undo(&Revert { paths, ..Revert::default() }).unwrap();
+        assert_eq!(["a", "b", "c"].map(|name| scratch.read(name)).concat().replace('\n', ""), expected);
+    }
+}
+
+#[test]
 fn undoing_to_a_mark_brings_back_what_was_undone_since() {
     let scratch = Scratch::new(&[("a", "1\n")]);
     scratch.apply(&["edit a 1 2"]).unwrap();
