@@ -2,7 +2,6 @@
 
 use std::ffi::OsString;
 use std::io;
-use std::process::ExitCode;
 
 use handwright::{ApprovalPolicy, COMMAND_DIR_VARIABLE, Options, PatchOptions, SandboxMode, Session};
 
@@ -11,20 +10,21 @@ use crate::terminal::{Stream, say};
 
 const USAGE: &str = "Usage: apply_patch 'PATCH'\n       echo 'PATCH' | apply_patch";
 
-/// Runs `apply_patch` with this process's arguments. It never asks: whoever is at its terminal may be the model.
-pub fn main() -> ExitCode {
+/// Runs `apply_patch` with this process's arguments, and gives its status. It never asks: whoever is at its terminal
+/// may be the model.
+pub fn main() -> u8 {
     let arguments: Vec<OsString> = std::env::args_os().skip(1).collect();
     if setup::pruned(&arguments) {
-        return ExitCode::SUCCESS;
+        return 0;
     }
     match run(arguments) {
         Ok(summary) => {
             say(Stream::Out, &summary);
-            ExitCode::SUCCESS
+            0
         }
         Err((status, message)) => {
             say(Stream::Err, &message);
-            ExitCode::from(status)
+            status
         }
     }
 }

@@ -19,7 +19,8 @@ pub fn options(cwd: PathBuf) -> Result<Options> {
 }
 
 fn own_program() -> OsString {
-    std::env::current_exe().unwrap_or_default().into()
+    // Asking where that leads would be 2% of a small patch, and it still works if the program has been replaced.
+    if cfg!(target_os = "linux") { "/proc/self/exe".into() } else { std::env::current_exe().unwrap_or_default().into() }
 }
 
 /// Prunes, and says so, if that is what this process was started for.
