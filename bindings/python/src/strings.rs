@@ -37,25 +37,23 @@ pub fn to_utf8(text: &Bound<'_, PyString>) -> PyResult<Vec<u8>> {
 }
 
 /// None at a surrogate, for which Python has the error.
-fn encode(points: &[u32], utf8: &mut Vec<u8>) -> Option<()> {
-    const BLOCK: usize = 32;
-    let one_by_one = |points: &[u32], utf8: &mut Vec<u8>| {
-        let (mut room, mut len) = ([0; 4 * BLOCK], 0);
-        for &point in points {
-            len += char::from_u32(point)?.encode_utf8(&mut room[len..]).len();
-        }
-        utf8.extend_from_slice(&room[..len]);
-        Some(())
-    };
-    let (blocks, rest) = points.as_chunks::<BLOCK>();
-    for block in blocks {
-        if block.iter().fold(0, |all, point| all | point) < 0x80 {
-            utf8.extend_from_slice(&block.map(|point| point as u8));
-        } else {
-            one_by_one(block, utf8)?;
+fn encode(mut points: &[u32], utf8: &mut Vec<u8>) -> Option<()> {
+    const BLOCK: usize = 64;
+    while !points.is_empty() {
+        let is_ascii = |block: &&[u32]| block.iter().fold(0, |all, point| all | point) < 0x80;
+        let blocks = points.chunks_exact(BLOCK).take_while(is_ascii).count() * BLOCK;
+        let ascii = blocks + points[blocks..].iter().take_while(|&&point| point < 0x80).count();
+        utf8.extend(points.split_off(..ascii)?.iter().map(|&point| point as u8));
+        let others = points.iter().take_while(|&&point| point >= 0x80).count();
+        for &point in points.split_off(..others)? {
+            let mut room = [0; 4];
+            let len = utf8.len() + char::from_u32(point)?.encode_utf8(&mut room).len();
+            // A copy of fixed length needs no call.
+            utf8.extend_from_slice(&room);
+            utf8.truncate(len);
         }
     }
-    one_by_one(rest, utf8)
+    Some(())
 }
 
 fn code_points<'a>(text: &Bound<'_, PyAny>, room: &'a mut [u32]) -> PyResult<&'a [u32]> {

@@ -164,3 +164,19 @@ fn a_move_may_change_only_case_and_no_spelling_opens_git() {
     assert!(project.apply_patch("*** Add File: .GIT/config\n+2").fails(1).contains("protected"));
     assert_eq!(project.tree(), before);
 }
+
+#[cfg(unix)]
+#[test]
+fn closed_or_unread_streams_do_no_harm() {
+    let project = Project::new(&[("a", "1\n")]);
+    let mut closed = project.command("sh");
+    closed.args(["-c", r#""$0" "$1" <&- >&- 2>&-"#, APPLY_PATCH, &patch(&replace("a", "1", "2"))]);
+    assert!(closed.status().unwrap().success());
+
+    let (reader, writer) = std::io::pipe().unwrap();
+    drop(reader);
+    assert!(
+        project.command(APPLY_PATCH).arg(patch(&replace("a", "2", "3"))).stdout(writer).status().unwrap().success()
+    );
+    assert_eq!(project.read("a"), "3\n");
+}
