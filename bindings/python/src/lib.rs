@@ -1,6 +1,6 @@
 //! `handwright._native`: the bridge, as Python classes. `python/handwright/_native.pyi` describes them.
 
-mod strings;
+mod splice;
 
 use pyo3::pymodule;
 
@@ -11,10 +11,9 @@ mod _native {
     use handwright::DiffMode;
     use handwright_bridge::{self as bridge, Fault, Unit};
     use pyo3::exceptions::{PyTypeError, PyValueError};
+    use pyo3::intern;
     use pyo3::prelude::*;
     use pyo3::types::PyString;
-
-    use crate::strings;
 
     /// Below this, the work is over sooner than a busy interpreter would hand the GIL back.
     const BRIEF_BYTES: usize = 1 << 16;
@@ -35,15 +34,16 @@ mod _native {
             return Err(PyValueError::new_err(format!("mode must be 'default' or 'create', not '{mode}'")));
         }
         // ASCII is read where it is. Borrowing other text would leave a UTF-8 copy attached to the caller's string.
-        let encoded = (!strings::is_ascii(input)?).then(|| strings::to_utf8(input)).transpose()?;
+        let is_ascii = input.call_method0(intern!(py, "isascii"))?.is_truthy()?;
+        let encoded = (!is_ascii).then(|| input.encode_utf8()).transpose()?;
         let (text, unit) = match &encoded {
-            Some(encoded) => (&encoded[..], Unit::CodePoint),
+            Some(encoded) => (encoded.as_bytes(), Unit::CodePoint),
             None => (input.to_str()?.as_bytes(), Unit::Byte),
         };
         let place = || bridge::edits(text, diff, unit).map_err(value_error);
         let edits = if text.len() + diff.len() < BRIEF_BYTES { place() } else { py.detach(place) }?;
         drop(encoded);
-        strings::splice(input, edits)
+        super::splice::splice(input, edits)
     }
 
     #[pyclass(frozen)]
