@@ -25,9 +25,6 @@ pub fn with_help<Own, Help: Send>(
     work: impl FnOnce() -> Own,
     help: impl Fn() -> Help + Sync,
 ) -> (Own, Vec<Help>) {
-    if most == 0 {
-        return (work(), Vec::new());
-    }
     let core = Core::current();
     let help = || {
         core.leave();

@@ -137,7 +137,12 @@ pub(super) fn in_parallel<T: Sync, R: Send>(
         taken.filter_map(|task| work(&disk, task)).collect::<Vec<R>>()
     };
     let wanted = (calls / CALLS_PER_THREAD).min(tasks.len()).min(MOST_THREADS);
-    let (mut answers, others) = with_help(wanted.saturating_sub(1), run, run);
+    if wanted < 2 {
+        return run();
+    }
+    // A scan is long enough to meet a container's quota, which `with_help` does not stop to read.
+    let threads = std::thread::available_parallelism().map_or(1, usize::from).min(wanted);
+    let (mut answers, others) = with_help(threads - 1, run, run);
     answers.extend(others.into_iter().flatten());
     answers
 }

@@ -67,12 +67,13 @@ pub(super) fn on_disk(len: u64) -> u64 {
 }
 
 fn remove(disk: &Disk, place: &Place, holdings: &[Holding], next: EntryId) -> Result<()> {
-    for holding in holdings {
-        holding.files.iter().try_for_each(|file| disk.remove(file).at(file))?;
-        if place.shard(holding.id) != place.shard(next) {
+    for in_shard in holdings.chunk_by(|one, other| place.shard(one.id) == place.shard(other.id)) {
+        in_shard.iter().flat_map(|holding| &holding.files).try_for_each(|file| disk.remove(file).at(file))?;
+        let shard = place.shard(in_shard[0].id);
+        if shard != place.shard(next) {
             // These succeed once the folders are empty.
-            let _ = disk.remove_folder(&super::annex(&place.shard(holding.id)));
-            let _ = disk.remove_folder(&place.shard(holding.id));
+            let _ = disk.remove_folder(&super::annex(&shard));
+            let _ = disk.remove_folder(&shard);
         }
     }
     Ok(())
