@@ -2,8 +2,9 @@
 //!
 //! A search looks for one of the lines, the pivot, and compares the rest around each hit. All four passes share the
 //! scan. At first the pivot is found by a vector search for a piece of it, which is all that a patch in file order
-//! ever needs. Once searches have covered the file several times over, one pass indexes every line that the patch
-//! mentions, and the rarest becomes the pivot. Work is metered, so that no input can make a search run on and on.
+//! ever needs. A pivot that keeps turning up gives way to a rarer one. Once searches have covered the file several times
+//! over, one pass indexes every line that the patch mentions, and the rarest becomes the pivot. Work is metered, so that
+//! no input can make a search run on and on.
 
 use std::cell::{Cell, OnceCell, RefCell};
 use std::hash::BuildHasher;
@@ -21,6 +22,8 @@ use crate::text::{Line, Text};
 
 /// Work is counted in bytes scanned. Looking at one line costs about this many more.
 const LINE_COST: u64 = 64;
+/// After this many hits, looking for a rarer pivot costs less than they did.
+const MANY_HITS: usize = 8;
 
 /// Consecutive lines of the file that fit the wanted ones.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -157,14 +160,22 @@ impl<'a> Search<'a> {
     pub fn matches<'s>(&'s self, wanted: &'s [&'s str], range: Range<usize>) -> impl Iterator<Item = Match> {
         let mut pivot = self.pivot(wanted);
         // No match starts before `floor`, and no pivot lies before `from`.
-        let (mut floor, mut from) = (range.start, range.start);
+        let (mut floor, mut from, mut hits) = (range.start, range.start, 0_usize);
         std::iter::from_fn(move || {
             while !self.gave_up() {
                 if !pivot.indexed && self.index().is_some() {
                     (pivot, from) = (self.pivot(wanted), self.text.line_start(floor.min(self.text.len())));
+                } else if !pivot.indexed
+                    && hits >= MANY_HITS
+                    && hits.is_power_of_two()
+                    && let Some(rarer) = self.rarer_pivot(wanted, pivot.at, from)
+                {
+                    // No match that is still to be found starts further up than this.
+                    floor = self.above(from).take(pivot.at).last().map_or(from, |line| line.start).max(floor);
+                    (pivot, from) = (rarer, floor);
                 }
                 let line = self.next_line(&pivot.source, from..range.end)?;
-                from = line.next;
+                (from, hits) = (line.next, hits + 1);
                 let Some(rest) = self.match_at(&wanted[pivot.at..], line.start) else { continue };
                 let Some(head) = self.match_ending_at(&wanted[..pivot.at], line.start) else { continue };
                 if head.start >= floor && rest.end <= range.end {
@@ -231,12 +242,21 @@ impl<'a> Search<'a> {
         });
         let (at, source) = rarest.unwrap_or_else(|| {
             let (at, line) = lines.max_by_key(|(_, line)| trim_start(line.as_bytes()).len()).unwrap_or_default();
-            match longest_stable_piece(line) {
-                "" => (at, Source::Every),
-                piece => (at, Source::Piece(Finder::new(piece))),
-            }
+            (at, Source::scan_for(line))
         });
         Pivot { at, source, indexed: index.is_some() }
+    }
+
+    /// One of the first wanted lines that is much rarer than the `current` pivot in the text just above `end`.
+    fn rarer_pivot<'s>(&self, wanted: &[&'s str], current: usize, end: usize) -> Option<Pivot<'s>> {
+        let sample = &self.text.bytes[end.saturating_sub(1 << 11)..end];
+        let hits = |at: usize, most| {
+            self.spend(sample.len() + wanted[at].len());
+            sample.find_iter(longest_stable_piece(wanted[at])).take(most).count()
+        };
+        let limit = hits(current, MANY_HITS) / 2;
+        let at = (0..wanted.len().min(16)).find(|&at| limit > 0 && hits(at, limit) < limit)?;
+        Some(Pivot { at, source: Source::scan_for(wanted[at]), indexed: false })
     }
 
     fn next_line(&self, source: &Source<'_>, range: Range<usize>) -> Option<Line> {
@@ -267,6 +287,15 @@ enum Source<'s> {
     Every,
     Piece(Finder<'s>),
     Starts(&'s [u32]),
+}
+
+impl<'s> Source<'s> {
+    fn scan_for(line: &'s str) -> Self {
+        match longest_stable_piece(line) {
+            "" => Source::Every,
+            piece => Source::Piece(Finder::new(piece)),
+        }
+    }
 }
 
 /// Where each line that the patch mentions occurs, at the loosest fit.
@@ -334,4 +363,40 @@ fn opening(line: &[u8]) -> usize {
     let stops = (bytes.wrapping_sub(EACH * u128::from(b'-' + 1)) | bytes) & (EACH * 0x80);
     let word = bytes & ((stops & stops.wrapping_neg()) >> 7).wrapping_sub(1);
     ((word as u64 ^ (word >> 64) as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 40) as usize
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn changing_the_pivot_neither_loses_nor_repeats_a_match() {
+        const LINES: [&str; 6] = ["// a long line that is everywhere", "", "}", "  }", "a “b”", "a \"b\""];
+        for seed in 0..300 {
+            let mut rng = fastrand::Rng::with_seed(seed);
+            // Which line is common changes along the file.
+            let mut common = 0;
+            let line = |_| {
+                common = if rng.u8(..) == 0 { rng.usize(..LINES.len()) } else { common };
+                LINES[if rng.u8(..4) == 0 { rng.usize(..LINES.len()) } else { common }]
+            };
+            let lines: Vec<_> = (0..1000).map(line).collect();
+            let source = lines.join(["\n", "\r\n", "\r"][rng.usize(..3)]);
+            let text = Text::new(source.as_bytes());
+            let wanted = &lines[rng.usize(..990)..][..rng.usize(1..8)];
+            let search = || Search::new(&text, &[]);
+            let expected: Vec<_> = text.lines_from(0).filter_map(|at| search().match_at(wanted, at.start)).collect();
+            assert_eq!(search().matches(wanted, 0..text.len()).collect::<Vec<_>>(), expected, "seed {seed}");
+        }
+    }
+
+    #[test]
+    fn a_long_line_that_is_everywhere_does_not_stay_the_pivot() {
+        let source: String =
+            (0..10_000).map(|number| format!("// a long line that is everywhere\nf({number})\n")).collect();
+        let text = Text::new(source.as_bytes());
+        let search = Search::new(&text, &[]);
+        assert!(search.first(&["// a long line that is everywhere", "f(9999)"], search.everywhere()).is_some());
+        assert!(search.bill().spent < source.len() as u64 * 5 / 4);
+    }
 }
