@@ -7,9 +7,14 @@ figure is a median.
 # mypy: disable-error-code="import-not-found"
 
 import statistics
+import subprocess
+import sys
 import tempfile
 import time
+from collections import Counter
 from collections.abc import Callable
+from functools import partial
+from itertools import islice
 from pathlib import Path
 
 import agents
@@ -20,9 +25,29 @@ def source(count: int, word: str) -> list[str]:
     return [f"    total_{n % 97} = compute(items[{n}], '{word if n % 50 == 0 else 'plain'}')" for n in range(count)]
 
 
+def commented(count: int) -> list[str]:
+    return [line + ("" if n % 3 else "  # 这是一个中文的注释说明") for n, line in enumerate(source(count, "plain"))]
+
+
+def real(count: int) -> list[str]:
+    """Python's own library, file after file."""
+    files = sorted(Path(statistics.__file__).parent.rglob("*.py"))
+    texts = (file.read_text("utf-8", "ignore") for file in files if "site-packages" not in file.parts)
+    return list(islice((line for text in texts for line in text.split("\n")), count))
+
+
+TEXTS: dict[str, Callable[[int], list[str]]] = {
+    "real": real,
+    **{word: partial(source, word=word) for word in ("ascii", "é", "語", "🌍")},
+    "dense": commented,
+}
+
+
 def three_chunks(lines: list[str]) -> str:
     diff = []
-    for at in (len(lines) * part // 10 for part in (2, 5, 9)):
+    seen = Counter(lines)
+    for part in (2, 5, 9):
+        at = next(n for n in range(len(lines) * part // 10, len(lines)) if seen[lines[n]] == 1)
         before, after = ([f" {line}" for line in part] for part in (lines[at - 3 : at], lines[at + 1 : at + 4]))
         diff += ["@@", *before, f"-{lines[at]}", "+    changed()", *after]
     return "\n".join(diff) + "\n"
@@ -35,15 +60,17 @@ def micros(work: Callable[..., object], *arguments: object) -> float:
 
 
 def copy(text: str, _: str) -> str:
-    """The least that any function which gives a new string must do."""
+    """The least that the stable ABI allows: read the text out in slices, and make one new string. Nothing is searched."""
+    for start in range(0, 0 if text.isascii() else len(text), 1 << 14):
+        text[start : start + (1 << 14)]
     return text + "\n"
 
 
-def race(count: int, word: str) -> None:
-    lines = source(count, word)
+def race(count: int, kind: str) -> None:
+    lines = TEXTS[kind](count)
     diff = three_chunks(lines)
     data = "\n".join(lines).encode() + b"\n"
-    assert handwright.apply_diff(data.decode(), diff) == agents.apply_diff(data.decode(), diff)
+    del lines
     # A new string each time, as a file that has just been read is, since Python keeps a string's UTF-8 form.
     rounds = [
         [
@@ -52,9 +79,10 @@ def race(count: int, word: str) -> None:
         ]
         for _ in range(max(21, 300_000 // count))
     ]
+    assert handwright.apply_diff(data.decode(), diff) == agents.apply_diff(data.decode(), diff)
     ours, theirs, floor, _ = map(statistics.median, zip(*rounds, strict=True))
-    times = f"handwright {ours:8.1f} µs   SDK {theirs:9.1f} µs   {theirs / ours:5.1f}x   one copy {floor:8.1f} µs"
-    print(f"{count:>7} lines, {word:<6} {times}")
+    times = f"handwright {ours:8.1f} µs   SDK {theirs:9.1f} µs   {theirs / ours:5.1f}x   floor {floor:8.1f} µs"
+    print(f"{count:>7} lines, {kind:<6} {times}")
 
 
 def per_call() -> None:
@@ -74,7 +102,11 @@ def per_call() -> None:
                 print(f"one {work.__name__}: {times[150]:.0f} µs, and a tenth are within {times[30]:.0f} µs")
 
 
-for word in ("ascii", "é", "語", "🌍"):
-    for count in (300, 5_000, 200_000):
-        race(count, word)
-per_call()
+if sys.argv[1:]:
+    race(int(sys.argv[1]), sys.argv[2])
+else:
+    # A process for each, since what the allocator has kept from a larger text would flatter the next.
+    for kind in TEXTS:
+        for count in (300, 5_000, 200_000):
+            subprocess.run([sys.executable, __file__, str(count), kind], check=True)
+    per_call()

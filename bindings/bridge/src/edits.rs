@@ -1,6 +1,6 @@
 //! `apply_diff` as edits to the host's own string, so that the untouched text is never decoded again.
 
-use crate::Fault;
+use handwright::patch::Splice;
 
 /// What a host's strings are indexed by.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -25,16 +25,15 @@ impl Unit {
     }
 }
 
-/// What `diff` does to a UTF-8 text, in order: the start and end of what goes, and what comes.
-pub fn edits(text: &[u8], diff: &str, unit: Unit) -> Result<Vec<(usize, usize, String)>, Fault> {
+/// What `splice` does to a UTF-8 text, in order: the start and end of what goes, and what comes.
+pub fn edits(text: &[u8], splice: &Splice, unit: Unit) -> Vec<(usize, usize, String)> {
     let (mut byte, mut index) = (0, 0);
     let mut index_of = |offset: usize| {
         (byte, index) = (offset, index + unit.count(&text[byte..offset]));
         index
     };
-    let splice = handwright::patch::place_diff(text, diff)?;
     let edits = splice.edits().iter().map(|edit| {
         (index_of(edit.range.start), index_of(edit.range.end), String::from_utf8_lossy(&edit.replacement).into_owned())
     });
-    Ok(edits.collect())
+    edits.collect()
 }

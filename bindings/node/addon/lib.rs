@@ -18,7 +18,8 @@ fn thrown(fault: impl ToString) -> Error {
 
 #[napi(catch_unwind)]
 pub fn place_diff(text: &[u8], is_ascii: bool, diff: String) -> Result<Vec<(u32, u32, String)>> {
-    let edits = bridge::edits(text, &diff, if is_ascii { Unit::Byte } else { Unit::Utf16 }).map_err(thrown)?;
+    let splice = handwright::patch::place_diff(text, &diff).map_err(thrown)?;
+    let edits = bridge::edits(text, &splice, if is_ascii { Unit::Byte } else { Unit::Utf16 });
     // No JavaScript string is long enough to overflow.
     Ok(edits.into_iter().map(|(start, end, added)| (start as u32, end as u32, added)).collect())
 }

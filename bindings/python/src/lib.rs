@@ -1,6 +1,8 @@
 //! `handwright._native`: the bridge, as Python classes. `python/handwright/_native.pyi` describes them.
 
-mod splice;
+mod diff;
+mod strings;
+mod utf8;
 
 use pyo3::pymodule;
 
@@ -9,14 +11,13 @@ mod _native {
     use std::time::Duration;
 
     use handwright::DiffMode;
-    use handwright_bridge::{self as bridge, Fault, Unit};
+    use handwright_bridge::{self as bridge, Fault};
     use pyo3::exceptions::{PyTypeError, PyValueError};
-    use pyo3::intern;
     use pyo3::prelude::*;
     use pyo3::types::PyString;
 
-    /// Below this, the work is over sooner than a busy interpreter would hand the GIL back.
-    const BRIEF_BYTES: usize = 1 << 16;
+    use crate::diff;
+    use crate::strings::Str;
 
     fn value_error(fault: Fault) -> PyErr {
         PyValueError::new_err(fault.to_string())
@@ -25,25 +26,15 @@ mod _native {
     /// Applies a diff with no envelope to a text, as `agents.apply_diff` does. Raises ValueError if it does not fit.
     #[pyfunction]
     #[pyo3(signature = (input, diff, mode = "default"))]
-    fn apply_diff<'py>(input: &Bound<'py, PyString>, diff: &str, mode: &str) -> PyResult<Bound<'py, PyAny>> {
-        let py = input.py();
-        if mode == "create" {
-            let text = handwright::apply_diff("", diff, DiffMode::Create).map_err(|error| value_error(error.into()))?;
-            return Ok(PyString::new(py, &text).into_any());
-        } else if mode != "default" {
-            return Err(PyValueError::new_err(format!("mode must be 'default' or 'create', not '{mode}'")));
+    fn apply_diff<'py>(input: &Str<'py>, diff: &str, mode: &str) -> PyResult<Str<'py>> {
+        match mode {
+            "default" => diff::apply(input, diff),
+            "create" => {
+                let text = handwright::apply_diff("", diff, DiffMode::Create).map_err(diff::refusal)?;
+                Ok(PyString::new(input.py(), &text))
+            }
+            _ => Err(PyValueError::new_err(format!("mode must be 'default' or 'create', not '{mode}'"))),
         }
-        // ASCII is read where it is. Borrowing other text would leave a UTF-8 copy attached to the caller's string.
-        let is_ascii = input.call_method0(intern!(py, "isascii"))?.is_truthy()?;
-        let encoded = (!is_ascii).then(|| input.encode_utf8()).transpose()?;
-        let (text, unit) = match &encoded {
-            Some(encoded) => (encoded.as_bytes(), Unit::CodePoint),
-            None => (input.to_str()?.as_bytes(), Unit::Byte),
-        };
-        let place = || bridge::edits(text, diff, unit).map_err(value_error);
-        let edits = if text.len() + diff.len() < BRIEF_BYTES { place() } else { py.detach(place) }?;
-        drop(encoded);
-        super::splice::splice(input, edits)
     }
 
     #[pyclass(frozen)]

@@ -1,4 +1,5 @@
 import random
+import sys
 
 import agents
 import pytest
@@ -36,6 +37,38 @@ def test_a_long_text_with_sparse_and_dense_parts(seed):
     diff = "".join(f"@@\n-{lines[n]}\n+new {n}\n" for n in range(chance.randrange(300), len(lines), 300))
     text = "\n".join(lines) + "\n"
     assert apply_diff(text, diff) == agents.apply_diff(text, diff)
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_the_result_is_stored_as_python_would_store_it(seed):
+    chance = random.Random(seed)
+    letters = "\x7f\x80\xff\u0100\uffff\U00010000"
+    for _ in range(100):
+        lines = [f"{chance.choice(letters)}{n}\n" for n in range(chance.randrange(1, 4))]
+        at, added = chance.randrange(len(lines)), chance.choice([[], ["\n"], [f"{chance.choice(letters)}\n"]])
+        result = apply_diff("".join(lines), "+".join([f"@@\n-{lines[at]}", *added]))
+        expected = "".join([*lines[:at], *added, *lines[at + 1 :]])
+        assert (result, result.isascii(), hash(result)) == (expected, expected.isascii(), hash(expected))
+        assert len(result) < 2 or sys.getsizeof(result) == sys.getsizeof(expected)
+
+
+@pytest.mark.parametrize("letter", ["é", "語", "🌍"])
+def test_millions_of_wide_characters(letter):
+    half = f"{letter * 99}\n" * 15_000
+    assert apply_diff(f"{half}old\n{half}", "@@\n-old\n+new") == f"{half}new\n{half}"
+    with pytest.raises(UnicodeEncodeError, match=f"position {2 * len(half)}"):
+        apply_diff(f"{half}{half}\ud800", "@@\n-old\n+new")
+
+
+def test_a_subclass_is_read_as_the_string_that_it_is():
+    class Odd(str):
+        def __len__(self):
+            return 1
+
+        def isascii(self):
+            return True
+
+    assert apply_diff(Odd("語\nold\nend\n"), "@@\n-old\n+new") == "語\nnew\nend\n"
 
 
 def test_creates_as_the_sdk_does():
