@@ -24,6 +24,10 @@ pub(crate) fn fit(wanted: &str, actual: &[u8]) -> Option<Fit> {
     if wanted == actual {
         return Some(Fit::Indentation);
     }
+    // Most lines first differ in plain ASCII, which folding leaves as it is.
+    if wanted.iter().zip(actual).find(|(a, b)| a != b).is_some_and(|(a, b)| a.is_ascii() && b.is_ascii()) {
+        return None;
+    }
     wanted.chars().map(fold).eq(actual.chars().map(fold)).then_some(Fit::Punctuation)
 }
 

@@ -47,6 +47,8 @@ pub(crate) struct Search<'a> {
     index: OnceCell<Index>,
     /// The best fit that oft-matching lines have in a range, so that it is not searched again for a better one.
     best_fits: RefCell<HashMap<String, (Range<usize>, Fit)>>,
+    /// The piece that last gave way as a pivot, so that later searches do not start with it.
+    common_piece: RefCell<String>,
     spent: Cell<u64>,
     /// Work done early for the review, which must not take from what placing may spend.
     deferred: Cell<u64>,
@@ -65,6 +67,7 @@ impl<'a> Search<'a> {
             chunks,
             index: OnceCell::new(),
             best_fits: RefCell::default(),
+            common_piece: RefCell::default(),
             spent: Cell::new(0),
             deferred: Cell::new(0),
             index_after: (1 << 16) + scans * (file + 2 * patch),
@@ -241,7 +244,10 @@ impl<'a> Search<'a> {
             listed.min_by_key(|(_, source)| if let Source::Starts(starts) = source { starts.len() } else { 0 })
         });
         let (at, source) = rarest.unwrap_or_else(|| {
-            let (at, line) = lines.max_by_key(|(_, line)| trim_start(line.as_bytes()).len()).unwrap_or_default();
+            let common = self.common_piece.borrow();
+            let promise =
+                |line: &str| (common.is_empty() || !line.contains(&*common), trim_start(line.as_bytes()).len());
+            let (at, line) = lines.max_by_key(|(_, line)| promise(line)).unwrap_or_default();
             (at, Source::scan_for(line))
         });
         Pivot { at, source, indexed: index.is_some() }
@@ -256,6 +262,7 @@ impl<'a> Search<'a> {
         };
         let limit = hits(current, MANY_HITS) / 2;
         let at = (0..wanted.len().min(16)).find(|&at| limit > 0 && hits(at, limit) < limit)?;
+        self.common_piece.replace(longest_stable_piece(wanted[current]).to_owned());
         Some(Pivot { at, source: Source::scan_for(wanted[at]), indexed: false })
     }
 
