@@ -3,10 +3,12 @@
 // It uses the package in bindings/node, so run `npm install && npm run build` there first. The two sides take turns,
 // and each figure is a median.
 import assert from "node:assert/strict";
-import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
+import { execFileSync } from "node:child_process";
+import { mkdtempSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { createRequire } from "node:module";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
+import { fileURLToPath } from "node:url";
 
 const require = createRequire(new URL("../bindings/node/", import.meta.url));
 const [handwright, agents] = [require("handwright"), require("@openai/agents")];
@@ -15,28 +17,51 @@ const median = (values) => values.sort((a, b) => a - b)[values.length >> 1];
 const source = (count, word) =>
   Array.from({ length: count }, (_, n) => `    total_${n % 97} = compute(items[${n}], '${n % 50 ? "plain" : word}')`);
 
-function threeChunks(lines) {
-  const context = (from, to) => lines.slice(from, to).map((line) => ` ${line}`);
-  const chunk = (at) => ["@@", ...context(at - 3, at), `-${lines[at]}`, "+    changed()", ...context(at + 1, at + 4)];
-  return `${[2, 5, 9].flatMap((part) => chunk((lines.length * part) / 10)).join("\n")}\n`;
+/** The sources of the installed packages, file after file. */
+function real(count) {
+  const top = fileURLToPath(new URL("../bindings/node/node_modules", import.meta.url));
+  let lines = [];
+  for (const name of readdirSync(top, { recursive: true }).sort()) {
+    if (lines.length >= count) break;
+    if (name.endsWith(".ts")) lines = lines.concat(readFileSync(join(top, name), "utf8").split(/\r?\n/));
+  }
+  return lines.slice(0, count);
 }
 
-function race(count, word) {
-  const lines = source(count, word);
+const texts = {
+  real,
+  ...Object.fromEntries(["ascii", "é", "語", "🌍"].map((word) => [word, (count) => source(count, word)])),
+  dense: (count) => source(count, "plain").map((line, n) => (n % 3 ? line : `${line}  # 这是一个中文的注释说明`)),
+};
+
+function threeChunks(lines) {
+  const isUnique = (line) => lines.indexOf(line) === lines.lastIndexOf(line);
+  const from = (start) => lines.findIndex((line, at) => at >= start && isUnique(line));
+  const context = (from, to) => lines.slice(from, to).map((line) => ` ${line}`);
+  const chunk = (at) => ["@@", ...context(at - 3, at), `-${lines[at]}`, "+    changed()", ...context(at + 1, at + 4)];
+  return `${[2, 5, 9].flatMap((part) => chunk(from((lines.length * part) / 10))).join("\n")}\n`;
+}
+
+/** The least that any function which gives a new string must do. */
+const copy = (text) => `${text}\n`;
+
+function race(count, kind) {
+  const lines = texts[kind](count);
   const [text, diff] = [Buffer.from(`${lines.join("\n")}\n`).toString(), threeChunks(lines)];
   assert.ok(handwright.applyDiff(text, diff) === agents.applyDiff(text, diff));
-  const times = [[], []];
+  const times = [[], [], []];
   for (let round = 0; round < Math.max(21, 1_000_000 / count); round++) {
-    [handwright, agents].forEach(({ applyDiff }, side) => {
+    [handwright.applyDiff, agents.applyDiff, copy].forEach((applyDiff, side) => {
       const started = performance.now();
       // Searching makes V8 join a string's pieces, so that no work is left for later.
       applyDiff(text, diff).indexOf("t");
       times[side].push((performance.now() - started) * 1000);
     });
   }
-  const [ours, theirs] = times.map(median);
-  const [a, b, ratio] = [ours, theirs, theirs / ours].map((figure) => figure.toFixed(1).padStart(8));
-  console.log(`${String(count).padStart(7)} lines, ${word.padEnd(6)} handwright ${a} µs   SDK ${b} µs ${ratio}x`);
+  const [ours, theirs, floor] = times.map(median);
+  const [a, b, c, ratio] = [ours, theirs, floor, theirs / ours].map((figure) => figure.toFixed(1).padStart(8));
+  const figures = `handwright ${a} µs   SDK ${b} µs ${ratio}x   floor ${c} µs`;
+  console.log(`${String(count).padStart(7)} lines, ${kind.padEnd(6)} ${figures}`);
 }
 
 async function perCall() {
@@ -60,7 +85,14 @@ async function perCall() {
   for (const folder of [root, stateDir]) rmSync(folder, { recursive: true });
 }
 
-for (const word of ["ascii", "語"]) {
-  for (const count of [300, 5_000, 200_000]) race(count, word);
+const [, script, count, kind] = process.argv;
+if (kind) {
+  race(Number(count), kind);
+} else {
+  for (const kind of Object.keys(texts)) {
+    for (const count of ["300", "5000", "200000"]) {
+      execFileSync(process.execPath, [script, count, kind], { stdio: "inherit" });
+    }
+  }
+  await perCall();
 }
-await perCall();

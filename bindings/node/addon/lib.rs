@@ -2,6 +2,8 @@
 
 #![allow(missing_docs, reason = "the bridge documents each method, and napi generates more")]
 
+pub mod utf8;
+
 use std::sync::Arc;
 use std::time::Duration;
 

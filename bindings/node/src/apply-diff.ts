@@ -1,6 +1,8 @@
 import { addon, checkText } from "./native.js";
 
 const MOST_BYTES_PER_UNIT = 3;
+// The addon is handed a copy of a string, and one of this length stays in the processor's cache.
+const SLICE = 1 << 14;
 // Fresh memory costs more than finding the edits does, so buffers are reused. A large one can still be collected.
 const small = Buffer.allocUnsafeSlow(1 << 20);
 let large: WeakRef<Buffer> | undefined;
@@ -15,6 +17,20 @@ function scratch(room: number): Buffer {
   return fresh;
 }
 
+function encode(input: string): Buffer {
+  // Room for the worst case saves a pass to measure the text, and pages that are not written cost nothing.
+  const buffer = scratch(input.length * MOST_BYTES_PER_UNIT);
+  let length = 0;
+  for (let from = 0, to = 0; from < input.length; from = to) {
+    const splitsPair = (input.codePointAt(from + SLICE - 1) ?? 0) > 0xffff;
+    to = from + SLICE + Number(splitsPair);
+    const written = addon.writeUtf8(input.slice(from, to), buffer, length);
+    if (written === 0) checkText("input", input);
+    length += written;
+  }
+  return buffer.subarray(0, length);
+}
+
 /** Applies a diff with no envelope to a text, as `applyDiff` of `@openai/agents` does. Throws if it does not fit. */
 export function applyDiff(input: string, diff: string, mode: "default" | "create" = "default"): string {
   checkText("diff", diff);
@@ -22,14 +38,9 @@ export function applyDiff(input: string, diff: string, mode: "default" | "create
   if (mode !== "default") throw new TypeError(`mode must be "default" or "create", not ${JSON.stringify(mode)}`);
   if (typeof input !== "string") throw new TypeError("input must be a string");
 
-  // Room for the worst case saves a pass to measure the text, and pages that are not written cost nothing.
-  const buffer = scratch(input.length * MOST_BYTES_PER_UNIT);
-  const bytes = buffer.subarray(0, buffer.write(input));
-  const isAscii = bytes.length === input.length;
-  // A lone surrogate has just become U+FFFD, which is quicker to look for.
-  if (!isAscii && bytes.includes("\ufffd")) checkText("input", input);
+  const bytes = encode(input);
   let [output, done] = ["", 0];
-  for (const [start, end, added] of addon.placeDiff(bytes, isAscii, diff)) {
+  for (const [start, end, added] of addon.placeDiff(bytes, bytes.length === input.length, diff)) {
     output += input.slice(done, start) + added;
     done = end;
   }

@@ -20,6 +20,7 @@ export interface Bridge {
 
 interface Addon {
   Bridge: new (setup: string) => Bridge;
+  writeUtf8(text: string, buffer: Uint8Array, offset: number): number;
   placeDiff(text: Uint8Array, isAscii: boolean, diff: string): [start: number, end: number, added: string][];
   createText(diff: string): string;
 }

@@ -16,6 +16,16 @@ test("agrees with the SDK on sound diffs, in any script and at any size", () => 
   assert.equal(applyDiff("", "+a\n+b\n", "create"), theirs("", "+a\n+b\n", "create"));
 });
 
+test("a pair of surrogates is read whole wherever it lies, and a lone one is found", () => {
+  for (const start of ["", "a"]) {
+    const long = `${start}${"🌍".repeat(40_000)}`;
+    assert.ok(applyDiff(`${long}\nold\n`, `@@\n ${long}\n-old\n+new`) === `${long}\nnew\n`);
+    for (const lone of ["\ud800", "\udc00"]) {
+      assert.throws(() => applyDiff(`${long}${lone}${long}\nold\n`, "@@\n-old\n+new"), /lone surrogate/);
+    }
+  }
+});
+
 test("keeps a byte-order mark, which the SDK drops", () => {
   assert.deepEqual([applyDiff("\ufeffa\n", "@@\n-a\n+b"), theirs("\ufeffa\n", "@@\n-a\n+b")], ["\ufeffb\n", "b\n"]);
 });
