@@ -60,8 +60,9 @@ impl<'a> Search<'a> {
     pub fn new(text: &'a Text<'a>, chunks: &'a [Chunk]) -> Self {
         let file = text.len() as u64;
         let patch = chunks.iter().map(|chunk| chunk.body.len() as u64).sum::<u64>();
-        // An index costs about a dozen scans. A patch of many chunks that has begun to rescan will need it.
-        let scans = if chunks.len() > 12 { 3 } else { 12 };
+        // An index costs a dozen scans or more. Many chunks that have begun to rescan will need it, but even in file order
+        // they take three or four: to place, to look for a second place, and for the false hits of real text.
+        let scans = if chunks.len() > 12 { 6 } else { 12 };
         Self {
             text,
             chunks,
