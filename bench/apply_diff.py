@@ -6,6 +6,7 @@ figure is a median.
 
 # mypy: disable-error-code="import-not-found"
 
+import random
 import statistics
 import subprocess
 import sys
@@ -14,11 +15,11 @@ import time
 from collections import Counter
 from collections.abc import Callable
 from functools import partial
-from itertools import islice
 from pathlib import Path
 
 import agents
 import handwright
+from common import library_lines
 
 
 def source(count: int, word: str) -> list[str]:
@@ -29,15 +30,8 @@ def commented(count: int) -> list[str]:
     return [line + ("" if n % 3 else "  # 这是一个中文的注释说明") for n, line in enumerate(source(count, "plain"))]
 
 
-def real(count: int) -> list[str]:
-    """Python's own library, file after file."""
-    files = sorted(Path(statistics.__file__).parent.rglob("*.py"))
-    texts = (file.read_text("utf-8", "ignore") for file in files if "site-packages" not in file.parts)
-    return list(islice((line for text in texts for line in text.split("\n")), count))
-
-
 TEXTS: dict[str, Callable[[int], list[str]]] = {
-    "real": real,
+    "real": partial(library_lines, random.Random(0)),
     **{word: partial(source, word=word) for word in ("ascii", "é", "語", "🌍")},
     "dense": commented,
 }

@@ -8,6 +8,7 @@ import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 
 NAMES = ["account", "batch", "cache", "driver", "entry", "frame", "group", "hook", "image", "layer", "model", "query"]
@@ -68,6 +69,13 @@ def scratch() -> Iterator[Scratch]:
 
 def code_lines(rng: random.Random, count: int) -> list[str]:
     return [f'    {rng.choice(NAMES)}_{rng.getrandbits(28):x} = load("{rng.choice(NAMES)}")' for _ in range(count)]
+
+
+def library_lines(rng: random.Random, count: int) -> list[str]:
+    """Real source: Python's own library, from files in a random order."""
+    files = [file for file in sorted(Path(os.__file__).parent.rglob("*.py")) if "site-packages" not in file.parts]
+    texts = (file.read_text("utf-8", "ignore") for file in rng.sample(files, len(files)))
+    return list(islice((line for text in texts for line in text.splitlines()), count))
 
 
 def heading(*columns: str) -> None:

@@ -5,12 +5,13 @@ Usage: patches.py BIN CODEX [SEED]
 
 import random
 import sys
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from statistics import median
 
-from common import Scratch, code_lines, heading, row, scratch
+from common import Scratch, code_lines, heading, library_lines, row, scratch
 
 PROJECT = Path(__file__).resolve().parent.parent
 
@@ -31,13 +32,25 @@ class Job:
         return timing.ms
 
 
-def edit(files: dict[str, list[str]], chunks: int, rng: random.Random, flaw: str = "") -> Job:
-    """Replaces lines at even spaces, each with three lines of context, and then spoils the patch."""
+def edit(
+    files: dict[str, list[str]],
+    chunks: int,
+    rng: random.Random,
+    flaw: str = "",
+    is_clear: Callable[[str], bool] = lambda _: True,
+) -> Job:
+    """Replaces lines at even spaces, each with three lines of context, and then spoils the patch.
+
+    A stretch in which no line `is_clear` gets no chunk.
+    """
     sections, after = [], {}
     for name, lines in files.items():
         new, bodies, step = list(lines), [], len(lines) // chunks
         for start in range(0, step * chunks, step):
-            at = start + rng.randrange(3, step - 3)
+            places = [at for at in range(start + 3, start + step - 3) if is_clear(lines[at])]
+            if not places:
+                continue
+            at = rng.choice(places)
             new[at] = "\n".join(code_lines(rng, 2))
             gone = code_lines(rng, 1)[0] if flaw == "stale" else lines[at]
             body = [*(f" {line}" for line in lines[at - 3 : at]), f"-{gone}", "+" + new[at].replace("\n", "\n+")]
@@ -45,7 +58,8 @@ def edit(files: dict[str, list[str]], chunks: int, rng: random.Random, flaw: str
         sections += [f"*** Update File: {name}", *(reversed(bodies) if flaw == "reversed" else bodies)]
         after[name] = "\n".join(new) + "\n"
     before = {name: "\n".join(lines) + "\n" for name, lines in files.items()}
-    patch = "\n".join(["*** Begin Patch", *sections, "*** End Patch\n"]).replace("\u2019", "'")
+    patch = "\n".join(["*** Begin Patch", *sections, "*** End Patch\n"])
+    patch = patch.replace("\u2019", "'") if flaw == "quotes" else patch
     return Job(before, patch, before if flaw == "stale" else after)
 
 
@@ -68,6 +82,28 @@ def real(rng: random.Random, count: int) -> Job:
     return edit({name: sources[name] for name in rng.sample(clear, count)}, 3, rng)
 
 
+def real_long(rng: random.Random, count: int, chunks: int) -> Job:
+    lines = library_lines(rng, count)
+    seen = Counter(line.strip() for line in lines)
+    return edit({"a.py": lines}, chunks, rng, is_clear=lambda line: seen[line.strip()] == 1)
+
+
+def marked(marker: str, lines: list[str]) -> str:
+    return "".join(f"{marker}{line}\n" for line in lines)
+
+
+def added(rng: random.Random, files: int, count: int) -> Job:
+    lines = library_lines(rng, files * count)
+    texts = {f"pkg{n % 37}/module{n}.py": lines[n * count : (n + 1) * count] for n in range(files)}
+    body = "".join(f"*** Add File: {name}\n{marked('+', text)}" for name, text in texts.items())
+    return Job({}, f"*** Begin Patch\n{body}*** End Patch\n", {name: marked("", text) for name, text in texts.items()})
+
+
+def rewritten(rng: random.Random, count: int) -> Job:
+    old, new = ([*library_lines(rng, count - 1), "pass"] for _ in range(2))
+    return lone(marked("", old), marked("-", old) + marked("+", new).removesuffix("\n"), marked("", new))
+
+
 def lone(before: str, body: str, after: str) -> Job:
     return Job(
         {"file": before}, f"*** Begin Patch\n*** Update File: file\n@@\n{body}\n*** End Patch\n", {"file": after}
@@ -84,6 +120,11 @@ def beside_codex(programs: Path, codex: Path, rng: random.Random) -> None:
         ("long: 200,000 lines, 2,000 chunks", 7, generated(rng, 1, 200_000, 2000)),
         ("loose: 200,000 lines, 100 chunks with other quotes", 7, generated(rng, 1, 200_000, 100, "quotes")),
         ("miss: 200,000 lines, 1 stale chunk", 7, generated(rng, 1, 200_000, 1, "stale")),
+        ("real and long: 200,000 lines of Python's library, up to 2,000 chunks", 7, real_long(rng, 200_000, 2000)),
+        ("a new file of 300 lines", 40, added(rng, 1, 300)),
+        ("1,000 new files of 200 lines", 5, added(rng, 1000, 200)),
+        ("a new file of 200,000 lines", 7, added(rng, 1, 200_000)),
+        ("one chunk that replaces all 50,000 lines", 7, rewritten(rng, 50_000)),
     ]:
         with scratch() as place:
             peer = place.top / "apply_patch"

@@ -4,7 +4,7 @@
 
 use std::cmp::Reverse;
 
-use crate::compare::{fit, is_blank, is_near_miss, weight};
+use crate::compare::{fit, is_blank, is_near_miss, is_weightless, weight};
 use crate::misquote::Misquote;
 use crate::search::Search;
 use crate::text::Line;
@@ -70,7 +70,7 @@ fn walk(search: &Search<'_>, old: &[&str], order: Vec<usize>, lines: impl Iterat
             let sent = old[order[ours]];
             search.spend(sent.len());
             // A far line must say something to be believed.
-            (ours == theirs || weight(sent) > 0 || (ours + theirs <= 2 && !is_blank(sent)))
+            (ours == theirs || !is_weightless(sent) || (ours + theirs <= 2 && !is_blank(sent)))
                 && fit(sent, content(line)).is_some()
         };
         let mut skips =

@@ -93,6 +93,11 @@ pub(crate) fn weight(line: &str) -> usize {
     line.chars().filter(|c| c.is_alphanumeric()).count()
 }
 
+/// Whether the line has no weight, as a bracket has none.
+pub(crate) fn is_weightless(line: &str) -> bool {
+    !line.chars().any(char::is_alphanumeric)
+}
+
 /// The weight that identifies a place.
 pub(crate) const ENOUGH: usize = 16;
 

@@ -1,6 +1,6 @@
 //! Carrying a chunk's added lines over to the file's indentation.
 
-use crate::compare::{indentation, is_blank, weight};
+use crate::compare::{indentation, is_blank, is_weightless};
 
 /// What turns the indentation that was sent into the file's.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -15,7 +15,7 @@ pub(super) enum Shift<'a> {
 impl<'a> Shift<'a> {
     /// The one shift that explains every pair of a sent line and the file's. Without one, lines are written as sent.
     pub fn between(pairs: &[(&'a str, &'a [u8])]) -> Self {
-        if pairs.iter().all(|(sent, _)| weight(sent) == 0) {
+        if pairs.iter().all(|(sent, _)| is_weightless(sent)) {
             return Self::None;
         }
         let pairs = pairs.iter().filter(|(sent, _)| !is_blank(sent));
@@ -37,9 +37,9 @@ impl<'a> Shift<'a> {
     /// Whether `sent` is a bracket or the like at another depth than `actual`, and so not the same line at all.
     pub fn mistakes(self, sent: &str, actual: &[u8]) -> bool {
         self == Self::None
-            && !is_blank(sent)
-            && weight(sent) == 0
             && indentation(sent.as_bytes()) != indentation(actual)
+            && !is_blank(sent)
+            && is_weightless(sent)
     }
 
     pub fn moves_lines(self) -> bool {

@@ -12,7 +12,7 @@ use super::anchor::{Anchor, block_end};
 use super::indent::Shift;
 use super::landing::{Basis, Landing};
 use super::{Climb, Placer, runs};
-use crate::compare::{ENOUGH, Fit, fit, is_blank, is_near_miss, shorten, weight};
+use crate::compare::{ENOUGH, Fit, fit, is_blank, is_near_miss, is_weightless, shorten, weight};
 use crate::hunk::Hunk;
 use crate::patch::lacks_marker;
 use crate::refusal::{candidates, is_applied};
@@ -229,7 +229,7 @@ impl<'a> Placer<'_, 'a> {
     /// Refuses a hunk that adds lines at its edge where they already stand. Such a hunk still matches once applied.
     fn repeats(&self, hunk: &Hunk<'_>, span: Range<usize>) -> Result<(), Option<Cause>> {
         let grows = hunk.added.len() > hunk.runs.iter().map(|run| run.removed.len()).sum();
-        if !grows || hunk.is_surrounded() || hunk.added.iter().all(|line| weight(line) == 0) {
+        if !grows || hunk.is_surrounded() || hunk.added.iter().all(|line| is_weightless(line)) {
             return Ok(());
         }
         let new = hunk.new_lines();

@@ -107,7 +107,7 @@ impl<'a> Placer<'_, 'a> {
     fn mistakes_a_bracket(&self, hunk: &Hunk<'_>, run: &Run, range: &Range<usize>, shift: Shift<'_>) -> bool {
         let placing = hunk.old[run.removed.start..].iter().take(run.removed.len().max(1));
         let mut pairs = placing.zip(self.search.below(range.start).map(|line| self.search.text.content(line)));
-        pairs.any(|(sent, actual)| !is_blank(actual) && shift.mistakes(sent, actual))
+        pairs.any(|(sent, actual)| sent.as_bytes() != actual && !is_blank(actual) && shift.mistakes(sent, actual))
     }
 
     /// Whether a run's added lines may have been given the file's indentation already, although its old lines were not.

@@ -10,7 +10,7 @@ use super::anchor::block_end;
 use super::indent::Shift;
 use crate::Cause;
 use crate::align::{Alignment, Step, probes, score};
-use crate::compare::{ENOUGH, fit, indentation, is_blank, is_near_miss, weight};
+use crate::compare::{ENOUGH, fit, indentation, is_blank, is_near_miss, is_weightless, weight};
 use crate::hunk::{Hunk, Run};
 use crate::misquote::{Misquote, surest_piece};
 use crate::refusal::candidates;
@@ -234,7 +234,8 @@ impl<'s, 'a> RunFinder<'s, 'a> {
         let sides = [(self.above.first(), removed.clone().next()), (self.below.first(), removed.next_back())];
         sides.into_iter().any(|side| {
             let (Some(&at), Some(own)) = side else { return false };
-            let apart = weight(old[at]).min(weight(own)) > 0 && place.context.iter().all(|&(known, _)| known != at);
+            let apart =
+                !is_weightless(old[at]) && !is_weightless(own) && place.context.iter().all(|&(known, _)| known != at);
             let mut found = search.matches(&old[at..=at], search.everywhere()).take(MOST_PLACES);
             apart
                 && found.any(|found| {
@@ -256,7 +257,7 @@ impl<'s, 'a> RunFinder<'s, 'a> {
             return false;
         };
         let is_head = indentation(old[above].as_bytes()).len() < indentation(own.as_bytes()).len();
-        if !is_head || weight(old[above]) == 0 || place.context.iter().any(|&(known, _)| known == above) {
+        if !is_head || is_weightless(old[above]) || place.context.iter().any(|&(known, _)| known == above) {
             return false;
         }
         let heads: Vec<_> = search.matches(&old[above..=above], search.everywhere()).take(MOST_PLACES).collect();
@@ -307,7 +308,7 @@ impl<'s, 'a> RunFinder<'s, 'a> {
             let any = |test: &dyn Fn(usize, Line) -> bool| agreeing.iter().any(|&(at, line)| test(at, line));
             let is_known = |line: Line| is_here(line) || place.context.iter().any(|&(_, known)| known == line);
 
-            let has_own_line = any(&|at, line| is_own(at) && weight(old[at]) > 0 && !is_known(line));
+            let has_own_line = any(&|at, line| is_own(at) && !is_weightless(old[at]) && !is_known(line));
             let surrounds = from + first < start && from + last >= end && !any(&|_, line| is_here(line));
             let quotes_place = any(&|at, line| !is_own(at) && place.bytes.contains(&line.start));
             let moved = |&(known, _): &(usize, Line)| any(&|at, line| from + at == known && !is_known(line));

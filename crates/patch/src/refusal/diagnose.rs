@@ -4,7 +4,7 @@ use bstr::ByteSlice;
 
 use super::{Candidate, Cause, Failure, FileLine};
 use crate::align::{Alignment, Step, probes, resembles};
-use crate::compare::{ENOUGH, Fit, LONGEST_QUOTE, common_ends, indentation, is_blank, shorten, weight};
+use crate::compare::{ENOUGH, Fit, LONGEST_QUOTE, common_ends, indentation, is_blank, is_weightless, shorten, weight};
 use crate::hunk::Hunk;
 use crate::misquote::{Misquote, surest_piece};
 use crate::search::Search;
@@ -22,7 +22,7 @@ pub(crate) fn is_applied(search: &Search<'_>, hunk: &Hunk<'_>) -> Option<usize> 
     let new = hunk.new_lines();
     // After a plain removal, only context from both sides that has closed up shows anything.
     let telling = hunk.is_surrounded() || !hunk.added.iter().all(is_blank);
-    if !telling || new.iter().all(|line| weight(line) == 0) {
+    if !telling || new.iter().all(|line| is_weightless(line)) {
         return None;
     }
     search.first(&new, search.everywhere()).map(|found| found.start)
@@ -39,7 +39,8 @@ pub(crate) fn candidates(search: &Search<'_>, starts: &[usize]) -> Cause {
         let mut nearby: Vec<_> = nearby.filter(|line| line.end - line.start <= 200).collect();
         // The head of an enclosing block reads best.
         nearby.sort_by_key(|&line| depth(line) >= own);
-        let usable = nearby.into_iter().filter_map(|line| text.content(line).to_str().ok().filter(|s| weight(s) > 0));
+        let usable =
+            nearby.into_iter().filter_map(|line| text.content(line).to_str().ok().filter(|s| !is_weightless(s)));
         let anchor = usable.take(FEW).find(|anchor| {
             search.matches(&[anchor], 0..floor).all(|earlier| earlier.fit != Fit::Exact) && !search.gave_up()
         });
