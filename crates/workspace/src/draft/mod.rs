@@ -31,8 +31,8 @@ pub struct Draft {
     started: Duration,
     slots: Vec<Slot>,
     by_path: HashMap<OsString, usize>,
-    /// Paths seen to be folders on disk.
-    folders: HashSet<OsString>,
+    /// Paths seen to be folders on disk, or nothing. Many other paths lead through such ones.
+    no_links: HashSet<OsString>,
     /// Where folders, as written, have led through no link. Emptied whenever a name comes or goes.
     resolved: HashMap<OsString, PathBuf>,
     /// By folder, the slots for names that it does not have on disk.
@@ -50,7 +50,7 @@ impl Draft {
             started: disk::now(),
             slots: Vec::new(),
             by_path: HashMap::new(),
-            folders: HashSet::new(),
+            no_links: HashSet::new(),
             resolved: HashMap::new(),
             newcomers: HashMap::new(),
             hard_links: links::Known::default(),

@@ -97,12 +97,12 @@ impl Draft {
         match self.drafted(path) {
             Some(Node::Link(target)) => return Ok(Some(target.clone())),
             Some(_) => return Ok(None),
-            None if self.folders.contains(path.as_os_str()) => return Ok(None),
+            None if self.no_links.contains(path.as_os_str()) => return Ok(None),
             None => {}
         }
         match self.disk.stat(path).at(path)?.map(|stat| stat.kind) {
             Some(Kind::Link) if !self.is_misspelt(path) => return self.disk.read_link(path).at(path).map(Some),
-            Some(Kind::Folder) => drop(self.folders.insert(path.into())),
+            Some(Kind::Folder) | None => drop(self.no_links.insert(path.into())),
             _ => {}
         }
         Ok(None)
