@@ -25,6 +25,7 @@ function encode(input: string): Buffer {
     const splitsPair = (input.codePointAt(from + SLICE - 1) ?? 0) > 0xffff;
     to = from + SLICE + Number(splitsPair);
     const written = addon.writeUtf8(input.slice(from, to), buffer, length);
+    // Nothing is written only for a lone surrogate, and then this throws.
     if (written === 0) checkText("input", input);
     length += written;
   }

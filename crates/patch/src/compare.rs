@@ -28,7 +28,8 @@ pub(crate) fn fit(wanted: &str, actual: &[u8]) -> Option<Fit> {
     if wanted.iter().zip(actual).find(|(a, b)| a != b).is_some_and(|(a, b)| a.is_ascii() && b.is_ascii()) {
         return None;
     }
-    wanted.chars().map(fold).eq(actual.chars().map(fold)).then_some(Fit::Punctuation)
+    // A stray byte reads as U+FFFD, but a patch that takes it for one would write that in its place.
+    (wanted.chars().map(fold).eq(actual.chars().map(fold)) && actual.is_utf8()).then_some(Fit::Punctuation)
 }
 
 /// The ASCII character that `c` looks like, or `c`.

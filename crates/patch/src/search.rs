@@ -245,9 +245,11 @@ impl<'a> Search<'a> {
             listed.min_by_key(|(_, source)| if let Source::Starts(starts) = source { starts.len() } else { 0 })
         });
         let (at, source) = rarest.unwrap_or_else(|| {
-            let common = self.common_piece.borrow();
-            let promise =
-                |line: &str| (common.is_empty() || !line.contains(&*common), trim_start(line.as_bytes()).len());
+            // With an index no pivot gives way, so a poor choice could not be put right.
+            let common = Some(self.common_piece.borrow()).filter(|piece| index.is_none() && !piece.is_empty());
+            let promise = |line: &str| {
+                (common.as_ref().is_none_or(|piece| !line.contains(&**piece)), trim_start(line.as_bytes()).len())
+            };
             let (at, line) = lines.max_by_key(|(_, line)| promise(line)).unwrap_or_default();
             (at, Source::scan_for(line))
         });
@@ -256,13 +258,15 @@ impl<'a> Search<'a> {
 
     /// One of the first wanted lines that is much rarer than the `current` pivot in the text just above `end`.
     fn rarer_pivot<'s>(&self, wanted: &[&'s str], current: usize, end: usize) -> Option<Pivot<'s>> {
-        let sample = &self.text.bytes[end.saturating_sub(1 << 11)..end];
+        const SAMPLE_BYTES: usize = 1 << 11;
+        const MOST_CANDIDATES: usize = 16;
+        let sample = &self.text.bytes[end.saturating_sub(SAMPLE_BYTES)..end];
         let hits = |at: usize, most| {
             self.spend(sample.len() + wanted[at].len());
             sample.find_iter(longest_stable_piece(wanted[at])).take(most).count()
         };
-        let limit = hits(current, MANY_HITS) / 2;
-        let at = (0..wanted.len().min(16)).find(|&at| limit > 0 && hits(at, limit) < limit)?;
+        let limit = (wanted.len() > 1).then(|| hits(current, MANY_HITS) / 2).filter(|&limit| limit > 0)?;
+        let at = (0..wanted.len()).take(MOST_CANDIDATES).find(|&at| at != current && hits(at, limit) < limit)?;
         self.common_piece.replace(longest_stable_piece(wanted[current]).to_owned());
         Some(Pivot { at, source: Source::scan_for(wanted[at]), indexed: false })
     }
@@ -286,6 +290,7 @@ struct Pivot<'s> {
     /// Which of the wanted lines it is.
     at: usize,
     source: Source<'s>,
+    /// Whether there was an index to choose it by.
     indexed: bool,
 }
 

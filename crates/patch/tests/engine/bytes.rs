@@ -70,6 +70,15 @@ fn no_character_is_replaced_and_no_encodings_are_mixed() {
 }
 
 #[test]
+fn a_stray_byte_is_not_the_replacement_character_that_it_is_shown_as() {
+    let source = b"\xef\xbb\xbfa long line of context\ncaf\xe9 au lait\nold\n";
+    let overwriting = chunks(" a long line of context\n-caf\u{fffd} au lait\n+caf\u{fffd} noir\n", Mode::Repair);
+    assert!(update(source, &overwriting, Mode::Repair, &|| None).is_err());
+    let beside = edit(source, " a long line of context\n caf\u{fffd} au lait\n-old\n+new\n", None);
+    assert_eq!(beside, Ok([&source[..source.len() - 4], b"new\n"].concat()));
+}
+
+#[test]
 fn ascii_chunks_apply_to_any_bytes_without_asking_for_the_encoding() {
     let source = b"\xd6\xd0\na\n";
     let placed = update(source, &chunks("-a\n+b\n", Mode::Repair), Mode::Repair, &|| panic!("asked")).unwrap();

@@ -31,7 +31,7 @@ pub struct Draft {
     started: Duration,
     slots: Vec<Slot>,
     by_path: HashMap<OsString, usize>,
-    /// Paths seen to be folders on disk, or nothing. Many other paths lead through such ones.
+    /// Paths seen to be folders or absent, since many other paths lead through those.
     no_links: HashSet<OsString>,
     /// Where folders, as written, have led through no link. Emptied whenever a name comes or goes.
     resolved: HashMap<OsString, PathBuf>,
