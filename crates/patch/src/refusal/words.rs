@@ -169,7 +169,9 @@ fn write_line(out: &mut String, line: &FileLine, width: usize) -> fmt::Result {
     writeln!(out, "  sent|{}", window(sent, at, width.min(160)))?;
     // Where the eye cannot tell the two apart, name the characters.
     let (has, got) = (text[at..].chars().next(), sent[at..].chars().next());
-    if [has, got].into_iter().flatten().any(|c| c != ' ' && !c.is_ascii_graphic())
+    if text == sent && text.contains('\u{fffd}') {
+        writeln!(out, "       U+FFFD stands for a byte that is not UTF-8. Only a command can change this line.")?;
+    } else if [has, got].into_iter().flatten().any(|c| c != ' ' && !c.is_ascii_graphic())
         || text.split_whitespace().flat_map(str::chars).eq(sent.split_whitespace().flat_map(str::chars))
     {
         let column = text[..at].chars().count() + 1;

@@ -73,7 +73,8 @@ fn no_character_is_replaced_and_no_encodings_are_mixed() {
 fn a_stray_byte_is_not_the_replacement_character_that_it_is_shown_as() {
     let source = b"\xef\xbb\xbfa long line of context\ncaf\xe9 au lait\nold\n";
     let overwriting = chunks(" a long line of context\n-caf\u{fffd} au lait\n+caf\u{fffd} noir\n", Mode::Repair);
-    assert!(update(source, &overwriting, Mode::Repair, &|| None).is_err());
+    let refusal = update(source, &overwriting, Mode::Repair, &|| None).unwrap_err().to_string();
+    assert!(refusal.contains("stands for a byte that is not UTF-8"), "{refusal}");
     let beside = edit(source, " a long line of context\n caf\u{fffd} au lait\n-old\n+new\n", None);
     assert_eq!(beside, Ok([&source[..source.len() - 4], b"new\n"].concat()));
 }
