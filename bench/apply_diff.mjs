@@ -42,26 +42,22 @@ function threeChunks(lines) {
   return `${[2, 5, 9].flatMap((part) => chunk(from((lines.length * part) / 10))).join("\n")}\n`;
 }
 
-/** The least that any function which gives a new string must do. */
-const copy = (text) => `${text}\n`;
-
 function race(count, kind) {
   const lines = texts[kind](count);
   const [text, diff] = [Buffer.from(`${lines.join("\n")}\n`).toString(), threeChunks(lines)];
   assert.ok(handwright.applyDiff(text, diff) === agents.applyDiff(text, diff));
-  const times = [[], [], []];
+  const times = [[], []];
   for (let round = 0; round < Math.max(21, 1_000_000 / count); round++) {
-    [handwright.applyDiff, agents.applyDiff, copy].forEach((applyDiff, side) => {
+    [handwright, agents].forEach(({ applyDiff }, side) => {
       const started = performance.now();
       // Searching makes V8 join a string's pieces, so that no work is left for later.
       applyDiff(text, diff).indexOf("t");
       times[side].push((performance.now() - started) * 1000);
     });
   }
-  const [ours, theirs, floor] = times.map(median);
-  const [a, b, c, ratio] = [ours, theirs, floor, theirs / ours].map((figure) => figure.toFixed(1).padStart(8));
-  const figures = `handwright ${a} µs   SDK ${b} µs ${ratio}x   floor ${c} µs`;
-  console.log(`${String(count).padStart(7)} lines, ${kind.padEnd(6)} ${figures}`);
+  const [ours, theirs] = times.map(median);
+  const [a, b, ratio] = [ours, theirs, theirs / ours].map((figure) => figure.toFixed(1).padStart(8));
+  console.log(`${String(count).padStart(7)} lines, ${kind.padEnd(6)} handwright ${a} µs   SDK ${b} µs ${ratio}x`);
 }
 
 async function perCall() {

@@ -15,13 +15,11 @@ pub enum Unit {
 
 impl Unit {
     fn count(self, utf8: &[u8]) -> usize {
-        if self == Unit::Byte {
-            return utf8.len();
+        match self {
+            Unit::Byte => utf8.len(),
+            Unit::CodePoint => simdutf::count_utf8(utf8),
+            Unit::Utf16 => simdutf::utf16_length_from_utf8(utf8),
         }
-        let four_bytes = u8::from(self == Unit::Utf16);
-        let units = |byte: &u8| u8::from(byte & 0xC0 != 0x80) + (u8::from(*byte >= 0xF0) & four_bytes);
-        // Sums that fit a byte let the compiler count a whole vector at a time.
-        utf8.chunks(96).map(|block| usize::from(block.iter().map(units).sum::<u8>())).sum()
     }
 }
 
