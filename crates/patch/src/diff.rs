@@ -2,7 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Mode, Operation, ParseError, ParseErrorKind, Parser, Patch, Refusal, Splice, update};
+use crate::update::update_utf8;
+use crate::{Mode, Operation, ParseError, ParseErrorKind, Parser, Patch, Refusal, Splice};
 
 /// What a diff with no header does to its file.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -81,13 +82,13 @@ pub fn apply_diff(text: &str, diff: &str, mode: DiffMode) -> Result<String, Diff
     Ok(content)
 }
 
-/// The edits that [`apply_diff`] makes, for a caller that keeps the text in a form of its own.
+/// The edits that [`apply_diff`] makes, for a caller that keeps the text in a form of its own. `text` is UTF-8.
 pub fn place_diff(text: &[u8], diff: &str) -> Result<Splice, DiffError> {
     if diff.trim().is_empty() {
         return Ok(Splice::default());
     }
     let Operation::Update { chunks, .. } = sole_operation(OperationKind::UpdateFile, diff)? else { unreachable!() };
-    Ok(update(text, &chunks, Mode::Repair, &|| None)?.splice)
+    Ok(update_utf8(text, &chunks, Mode::Repair)?.splice)
 }
 
 fn sole_operation(kind: OperationKind, diff: &str) -> Result<Operation, ParseError> {

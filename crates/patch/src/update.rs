@@ -40,6 +40,19 @@ pub fn update(
     in_encoding(source, chunks, mode, declared, &|text, mode, has_bom| place(text, chunks, mode, has_bom))
 }
 
+/// [`update`] for a source that is known to be UTF-8, so that no pass is spent on its encoding.
+pub(crate) fn update_utf8(source: &[u8], chunks: &[Chunk], mode: Mode) -> Result<Placed, Refusal> {
+    let body = source.strip_prefix("\u{feff}".as_bytes()).unwrap_or(source);
+    let bom = source.len() - body.len();
+    Ok(behind_mark(bom, place(&Text::new(body), chunks, mode, bom > 0)?))
+}
+
+/// Counts the edits from before a byte-order mark of `bom` bytes.
+fn behind_mark(bom: usize, mut placed: Placed) -> Placed {
+    placed.splice.edits.iter_mut().for_each(|edit| edit.range = edit.range.start + bom..edit.range.end + bom);
+    placed
+}
+
 /// Finds edits of a decoded text, given the mode and whether a byte-order mark came before it.
 type Placer<'a> = &'a dyn Fn(&Text<'_>, Mode, bool) -> Result<Placed, Refusal>;
 
@@ -52,10 +65,7 @@ pub(crate) fn in_encoding(
     place: Placer<'_>,
 ) -> Result<Placed, Refusal> {
     if let Some((codec, body)) = Codec::from_bom(source)? {
-        let mut placed = update_in(codec, body, place, mode)?;
-        let bom = source.len() - body.len();
-        placed.splice.edits.iter_mut().for_each(|edit| edit.range = edit.range.start + bom..edit.range.end + bom);
-        return Ok(placed);
+        return Ok(behind_mark(source.len() - body.len(), update_in(codec, body, place, mode)?));
     }
     let update_as = |codec: Codec| update_in(codec.without_bom(), source, place, mode);
     let declared = || declared().map(|label| Codec::from_label(&label)).transpose();
