@@ -3,9 +3,10 @@
 use std::ops::Range;
 
 use bstr::ByteSlice;
-use imara_diff::{Algorithm, Diff, InternedInput};
+use imara_diff::InternedInput;
 use memchr::{memchr, memchr_iter, memrchr};
 
+use super::pairing;
 use crate::body::Edit;
 
 /// The edits that turn `old` into `new`. A line ends with `newline`, which is one byte, or two in UTF-16.
@@ -92,7 +93,7 @@ pub(super) fn compare(whole: &[u8], region: Range<usize>, new: &[u8], newline: &
     input.reserve(old_lines.len() as u32, new_lines.len() as u32);
     input.update_before(old_lines.windows(2).map(|line| &old[line[0]..line[1]]));
     input.update_after(new_lines.windows(2).map(|line| &new[line[0]..line[1]]));
-    let mut diff = Diff::compute(Algorithm::Myers, &input);
+    let mut diff = pairing::diff(&input);
     diff.postprocess_lines(&input);
     let span = |lines: &[usize], range: Range<u32>| lines[range.start as usize]..lines[range.end as usize];
     for hunk in diff.hunks() {

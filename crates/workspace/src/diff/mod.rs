@@ -3,6 +3,7 @@
 mod binary;
 mod lines;
 mod merge;
+mod pairing;
 mod unified;
 
 use std::borrow::Cow;
