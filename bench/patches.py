@@ -104,6 +104,22 @@ def rewritten(rng: random.Random, count: int) -> Job:
     return lone(marked("", old), marked("-", old) + marked("+", new).removesuffix("\n"), marked("", new))
 
 
+def overwritten(old: list[str], new: list[str]) -> Job:
+    patch = f"*** Begin Patch\n*** Add File: file\n{marked('+', new)}*** End Patch\n"
+    return Job({"file": marked("", old)}, patch, {"file": marked("", new)})
+
+
+def thinned(lines: list[str]) -> Job:
+    return overwritten(lines, [line for number, line in enumerate(lines) if number % 10])
+
+
+def sectioned(job: Job) -> Job:
+    """A patch to one file, with the file's header repeated before each chunk."""
+    opening, header, body = job.patch.split("\n", 2)
+    chunks = body.split("@@\n")[1:]
+    return Job(job.before, opening + "\n" + "".join(f"{header}\n@@\n{chunk}" for chunk in chunks), job.after)
+
+
 def lone(before: str, body: str, after: str) -> Job:
     return Job(
         {"file": before}, f"*** Begin Patch\n*** Update File: file\n@@\n{body}\n*** End Patch\n", {"file": after}
@@ -125,6 +141,8 @@ def beside_codex(programs: Path, codex: Path, rng: random.Random) -> None:
         ("1,000 new files of 200 lines", 5, added(rng, 1000, 200)),
         ("a new file of 200,000 lines", 7, added(rng, 1, 200_000)),
         ("one chunk that replaces all 50,000 lines", 7, rewritten(rng, 50_000)),
+        ("an Add over 500 lines, without every tenth", 40, thinned(library_lines(rng, 500))),
+        ("an Add over 50,000 lines, without every tenth", 7, thinned(library_lines(rng, 50_000))),
     ]:
         with scratch() as place:
             peer = place.top / "apply_patch"
@@ -147,6 +165,14 @@ def growth(programs: Path, rng: random.Random) -> None:
         ),
         "a line of 5 MB": lambda k: lone("x" * 5_000_000 * k + "\na\n", "-a\n+b", "x" * 5_000_000 * k + "\nb\n"),
         "10 MB of short lines": lambda k: lone("1\n" * 5_000_000 * k + "a\n", "-a\n+b", "1\n" * 5_000_000 * k + "b\n"),
+        "one chunk that replaces 50,000 lines of source": lambda k: rewritten(rng, 50_000 * k),
+        "50,000 lines of four values, overwritten with others": lambda k: overwritten(
+            rng.choices("abcd", k=50_000 * k), rng.choices("abcd", k=50_000 * k)
+        ),
+        "100,000 lines, overwritten without every tenth": lambda k: thinned(code_lines(rng, 100_000 * k)),
+        "10,000 lines, 200 chunks that each repeat the file's header": lambda k: sectioned(
+            generated(rng, 1, 10_000 * k, 200 * k)
+        ),
     }
     for name, make in makers.items():
         cells: list[object] = [name]
