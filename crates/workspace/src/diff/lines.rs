@@ -6,11 +6,8 @@ use bstr::ByteSlice;
 use imara_diff::InternedInput;
 use memchr::{memchr, memchr_iter, memrchr};
 
-use super::pairing;
+use super::hunks;
 use crate::body::Edit;
-
-/// Sliding a hunk to where it reads best can scan the whole text, so it is not done for more than this many.
-const MOST_TIDIED_HUNKS: usize = 400;
 
 /// The edits that turn `old` into `new`. A line ends with `newline`, which is one byte, or two in UTF-16.
 pub(crate) fn between(old: &[u8], new: &[u8], newline: &[u8]) -> Vec<Edit> {
@@ -96,13 +93,9 @@ pub(super) fn compare(whole: &[u8], region: Range<usize>, new: &[u8], newline: &
     input.reserve(old_lines.len() as u32, new_lines.len() as u32);
     input.update_before(old_lines.windows(2).map(|line| &old[line[0]..line[1]]));
     input.update_after(new_lines.windows(2).map(|line| &new[line[0]..line[1]]));
-    let mut diff = pairing::diff(&input);
-    if diff.hunks().nth(MOST_TIDIED_HUNKS).is_none() {
-        diff.postprocess_lines(&input);
-    }
     let span = |lines: &[usize], range: Range<u32>| lines[range.start as usize]..lines[range.end as usize];
-    for hunk in diff.hunks() {
+    hunks::each(&input, |hunk| {
         let removed = span(&old_lines, hunk.before);
         found(region.start + removed.start..region.start + removed.end, &new[span(&new_lines, hunk.after)]);
-    }
+    });
 }

@@ -1,9 +1,12 @@
 //! Differences between files: counted, merged, and written as a unified diff.
 
 mod binary;
+mod hunks;
+mod landmarks;
 mod lines;
 mod merge;
 mod pairing;
+mod shortest;
 mod unified;
 
 use std::borrow::Cow;

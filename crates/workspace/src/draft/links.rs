@@ -1,6 +1,6 @@
 //! Finding a file's other names. No system call lists them, so this walks the workspace, once for a draft.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
@@ -12,16 +12,32 @@ use crate::node::Node;
 /// Past this many names the walk stops, and links that it has not found count as outside.
 const MOST_NAMES: usize = 2_000_000;
 
-/// The files of the workspace and those that its journal holds on to, by inode number.
 #[derive(Debug, Default)]
-pub(super) struct Known(Option<HashMap<u64, Vec<PathBuf>>>);
+pub(super) struct Known {
+    /// The files of the workspace and those that its journal holds on to, by inode number.
+    paths: Option<HashMap<u64, Vec<PathBuf>>>,
+    /// For each file with several names, the slots that have held it.
+    holders: HashMap<FileId, BTreeSet<usize>>,
+}
+
+impl Known {
+    pub fn note_holder(&mut self, slot: usize, node: &Node) {
+        if let Some(id) = family_of(node) {
+            self.holders.entry(id).or_default().insert(slot);
+        }
+    }
+}
+
+fn family_of(node: &Node) -> Option<FileId> {
+    Some(node.file()?.family.as_ref()?.id)
+}
 
 impl Draft {
     /// The slots that are names of this file by now, or none if it has a name that may not be written.
     pub(super) fn names_of(&mut self, id: FileId) -> Result<Option<Vec<usize>>> {
         let workspace = self.workspace.clone();
         let held: Vec<PathBuf> = workspace.places().map(|place| place.links()).collect();
-        let known = match &mut self.hard_links.0 {
+        let known = match &mut self.hard_links.paths {
             Some(known) => known,
             unknown => unknown.insert(walk(&self.disk, workspace.root(), &held)?),
         };
@@ -43,8 +59,8 @@ impl Draft {
         for name in names {
             self.index(&name)?;
         }
-        let is_name = |node: &Node| node.file().and_then(|file| file.family.as_ref()).is_some_and(|it| it.id == id);
-        Ok(Some((0..self.slots.len()).filter(|&index| is_name(&self.slots[index].after)).collect()))
+        let holders = self.hard_links.holders.get(&id).into_iter().flatten().copied();
+        Ok(Some(holders.filter(|&index| family_of(&self.slots[index].after) == Some(id)).collect()))
     }
 }
 

@@ -150,6 +150,7 @@ impl Draft {
             self.newcomers.entry(parent.to_owned()).or_default().push(self.slots.len());
             self.spellings.note_newcomer(path, self.slots.len());
         }
+        self.hard_links.note_holder(self.slots.len(), &before);
         self.slots.push(Slot {
             path: path.to_owned(),
             after: before.clone(),
@@ -177,7 +178,9 @@ impl Draft {
             self.make_parents(path)?;
         }
         self.resolved.clear();
-        self.slot(path)?.after = node;
+        let index = self.index(path)?;
+        self.hard_links.note_holder(index, &node);
+        self.slots[index].after = node;
         Ok(())
     }
 

@@ -1,7 +1,7 @@
 //! Planning the reverse of entries on the tree as it is now, keeping what has changed since.
 
 use std::collections::HashSet;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use crate::diff;
 use crate::draft::Draft;
@@ -16,7 +16,8 @@ use crate::workspace::Locked;
 /// The plan that takes back `ids`, which are newest first.
 pub(super) fn plan(locked: &Locked, ids: &[EntryId], only: &[PathBuf], force: bool) -> Result<Plan> {
     let mut draft = locked.draft();
-    let mut unmatched: HashSet<&PathBuf> = only.iter().collect();
+    let only: HashSet<&Path> = only.iter().map(PathBuf::as_path).collect();
+    let mut unmatched = only.clone();
     for &id in ids {
         let record = locked.record(id)?;
         if let Some(lost) = only_copy_of(&record.entry).filter(|_| !force && only.is_empty()) {
@@ -24,9 +25,9 @@ pub(super) fn plan(locked: &Locked, ids: &[EntryId], only: &[PathBuf], force: bo
         }
         let count = record.entry.changes.len();
         let mut chosen = vec![only.is_empty(); count];
-        for (index, path) in (0..count).flat_map(|index| only.iter().map(move |path| (index, path))) {
-            if record.target(index).starts_with(path) {
-                chosen[index] = true;
+        for (index, is_chosen) in chosen.iter_mut().enumerate().filter(|_| !only.is_empty()) {
+            for path in record.target(index).ancestors().filter(|path| only.contains(path)) {
+                *is_chosen = true;
                 unmatched.remove(path);
             }
         }
@@ -43,7 +44,7 @@ pub(super) fn plan(locked: &Locked, ids: &[EntryId], only: &[PathBuf], force: bo
         }
     }
     match unmatched.into_iter().min() {
-        Some(path) => Err(Error::NotInEntry { path: path.clone() }),
+        Some(path) => Err(Error::NotInEntry { path: path.to_owned() }),
         None => Ok(draft.finish()),
     }
 }
