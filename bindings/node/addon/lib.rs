@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use handwright::DiffMode;
 use handwright_bridge::{self as bridge, Unit};
-use napi::bindgen_prelude::{AsyncTask, Function};
+use napi::bindgen_prelude::{AsyncTask, Function, Utf16String};
 use napi::threadsafe_function::ThreadsafeFunctionCallMode;
 use napi::{Env, Error, Result, Task};
 use napi_derive::napi;
@@ -19,8 +19,8 @@ fn thrown(fault: impl ToString) -> Error {
 }
 
 #[napi(catch_unwind)]
-pub fn place_diff(text: &[u8], is_ascii: bool, diff: String) -> Result<Vec<(u32, u32, String)>> {
-    let splice = handwright::patch::place_diff(text, &diff).map_err(thrown)?;
+pub fn place_diff(text: &[u8], is_ascii: bool, diff: Utf16String) -> Result<Vec<(u32, u32, String)>> {
+    let splice = handwright::patch::place_diff(text, &utf8::to_string(&diff)?).map_err(thrown)?;
     let edits = bridge::edits(text, &splice, if is_ascii { Unit::Byte } else { Unit::Utf16 });
     // No JavaScript string is long enough to overflow.
     Ok(edits.into_iter().map(|(start, end, added)| (start as u32, end as u32, added)).collect())

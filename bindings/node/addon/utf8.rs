@@ -13,9 +13,21 @@ const MOST_BYTES_PER_UNIT: usize = 3;
 pub fn write_utf8(text: Utf16String, mut buffer: Uint8ArraySlice, offset: u32) -> Result<u32> {
     // SAFETY: no JavaScript runs meanwhile, and the package shares the buffer with no other thread.
     let room = unsafe { buffer.as_mut() }.get_mut(offset as usize..).unwrap_or_default();
+    Ok(convert(&text, room)? as u32)
+}
+
+/// `text` must hold no lone surrogate.
+pub fn to_string(text: &Utf16String) -> Result<String> {
+    let mut bytes = vec![0; MOST_BYTES_PER_UNIT * text.len()];
+    let length = convert(text, &mut bytes)?;
+    bytes.truncate(length);
+    String::from_utf8(bytes).map_err(crate::thrown)
+}
+
+fn convert(text: &[u16], room: &mut [u8]) -> Result<usize> {
     if room.len() < MOST_BYTES_PER_UNIT * text.len() {
         return Err(crate::thrown("the buffer is too small"));
     }
     // SAFETY: there is room for the longest result.
-    Ok(unsafe { simdutf::convert_utf16_to_utf8(text.as_ptr(), text.len(), room.as_mut_ptr()) } as u32)
+    Ok(unsafe { simdutf::convert_utf16_to_utf8(text.as_ptr(), text.len(), room.as_mut_ptr()) })
 }

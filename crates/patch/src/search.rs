@@ -48,7 +48,7 @@ pub(crate) struct Search<'a> {
     /// The best fit that oft-matching lines have in a range, so that it is not searched again for a better one.
     best_fits: RefCell<HashMap<String, (Range<usize>, Fit)>>,
     /// The piece that last gave way as a pivot, so that later searches do not start with it.
-    common_piece: RefCell<String>,
+    common_piece: RefCell<Option<Finder<'static>>>,
     spent: Cell<u64>,
     /// Work done early for the review, which must not take from what placing may spend.
     deferred: Cell<u64>,
@@ -246,9 +246,10 @@ impl<'a> Search<'a> {
         });
         let (at, source) = rarest.unwrap_or_else(|| {
             // With an index no pivot gives way, so a poor choice could not be put right.
-            let common = Some(self.common_piece.borrow()).filter(|piece| index.is_none() && !piece.is_empty());
+            let common = self.common_piece.borrow();
+            let common = common.as_ref().filter(|piece| index.is_none() && !piece.needle().is_empty());
             let promise = |line: &str| {
-                (common.as_ref().is_none_or(|piece| !line.contains(&**piece)), trim_start(line.as_bytes()).len())
+                (common.is_none_or(|piece| piece.find(line.as_bytes()).is_none()), trim_start(line.as_bytes()).len())
             };
             let (at, line) = lines.max_by_key(|(_, line)| promise(line)).unwrap_or_default();
             (at, Source::scan_for(line))
@@ -267,7 +268,7 @@ impl<'a> Search<'a> {
         };
         let limit = (wanted.len() > 1).then(|| hits(current, MANY_HITS) / 2).filter(|&limit| limit > 0)?;
         let at = (0..wanted.len()).take(MOST_CANDIDATES).find(|&at| at != current && hits(at, limit) < limit)?;
-        self.common_piece.replace(longest_stable_piece(wanted[current]).to_owned());
+        self.common_piece.replace(Some(Finder::new(longest_stable_piece(wanted[current])).into_owned()));
         Some(Pivot { at, source: Source::scan_for(wanted[at]), indexed: false })
     }
 
