@@ -37,11 +37,11 @@ pub(super) fn each(input: &InternedInput<&[u8]>, mut found: impl FnMut(Hunk)) {
 
 /// The old and the new line at which each part but the last ends.
 fn cuts(old_paired: &[bool], new_paired: &[bool]) -> Vec<(usize, usize)> {
-    let run = |paired: &[bool], wanted: bool| paired.iter().take_while(|&&it| it == wanted).count();
+    let unpaired = |paired: &[bool]| paired.iter().take_while(|&&is_paired| !is_paired).count();
     let (mut cuts, mut old, mut new, mut hunks) = (Vec::new(), 0, 0, 0);
     while old < old_paired.len() && new < new_paired.len() {
-        old += run(&old_paired[old..], false);
-        new += run(&new_paired[new..], false);
+        old += unpaired(&old_paired[old..]);
+        new += unpaired(&new_paired[new..]);
         let gap = old_paired[old..].iter().zip(&new_paired[new..]).take_while(|(old, new)| **old && **new).count();
         hunks += 1;
         if hunks * gap >= PART {

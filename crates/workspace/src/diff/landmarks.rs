@@ -36,10 +36,13 @@ impl Kind {
             tally.old += 1;
             old_runs.push((line, std::mem::replace(&mut tally.last, old_runs.len() as u32)));
         }
-        let is_rare = |&(_, hash): &(u32, u64)| {
-            tallies.get_mut(&hash).filter(|tally| tally.old <= self.most_repeats).map(|tally| tally.new += 1).is_some()
-        };
-        let new_runs: Vec<_> = self.runs(new).filter(is_rare).collect();
+        let mut new_runs = Vec::new();
+        for (line, hash) in self.runs(new) {
+            if let Some(tally) = tallies.get_mut(&hash).filter(|tally| tally.old <= self.most_repeats) {
+                tally.new += 1;
+                new_runs.push((line, hash));
+            }
+        }
         let partners = new_runs.into_iter().rev().filter_map(|(new_line, hash)| {
             let tally = tallies.get_mut(&hash).filter(|tally| tally.old == tally.new)?;
             let (old_line, earlier) = old_runs[tally.last as usize];
